@@ -1,0 +1,157 @@
+//! The one error type that reaches users, on every interface.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use std::fmt;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, for programs. The manual's table of codes is made from these comments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(strum::Display, strum::EnumIter, strum::EnumMessage)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum Code {
+    /// The pipeline file, a flag or the environment is wrong. Nothing was started.
+    InvalidConfiguration,
+    /// The run's input does not fit the job's `input_schema`.
+    RunInputInvalid,
+    /// The run's input is over 1 MiB.
+    RunInputTooLarge,
+    /// No such run, or it belongs to another token.
+    RunNotFound,
+    /// The wait is already decided or expired, or the run has none.
+    RunNotWaiting,
+    /// The answer does not fit the wait, which stays open.
+    RunResponseInvalid,
+    /// The answer could belong to another question; send it again with `wait_id`.
+    WaitIdRequired,
+    /// Nobody answered in time. The run is aborted.
+    WaitExpired,
+    /// A person said no.
+    Rejected,
+    /// The run was cancelled.
+    Cancelled,
+    /// The token is missing, unknown or revoked (HTTP 401).
+    TriggerTokenInvalid,
+    /// The token's job is not published (HTTP 403).
+    McpServerDisabled,
+    /// The token started too many runs in a minute.
+    RateLimited,
+    /// The caller may not answer this wait, or the catalog does not allow this call.
+    Forbidden,
+    /// An MCP server refused our credentials.
+    Unauthenticated,
+    /// An MCP server needs `ratchetflow mcp login`.
+    LoginRequired,
+    /// A pointer or template names a value that is not there.
+    MissingBinding,
+    /// A template could not be rendered.
+    TemplateError,
+    /// A condition compares values of unlike types.
+    InvalidCondition,
+    /// The arguments do not fit the tool's schema. Nothing was sent.
+    InvalidArguments,
+    /// The tool ran, but its result is malformed or does not fit its schema.
+    InvalidOutput,
+    /// The tool ran and reported an error.
+    ToolError,
+    /// The server no longer offers the tool as the catalog describes it.
+    ToolCatalogMismatch,
+    /// The tool ran, but its result is over `output_limit_bytes`.
+    ToolOutputLimitExceeded,
+    /// A write had no definite answer, and a person chose `fail`.
+    WriteUnconfirmed,
+    /// A `per_run` session ended during a wait or a crash, with its state.
+    SessionLost,
+    /// No reply came in time.
+    Timeout,
+    /// A server's queue is full. No run was started; try again.
+    CapacityExceeded,
+    /// A call went past its limit of pages or rounds.
+    BudgetExhausted,
+    /// An MCP server could not be started or reached, or broke the protocol.
+    DependencyFailure,
+    /// The state database is locked, damaged, unwritable or from a newer release.
+    StateUnavailable,
+    /// The journal does not match the plan that is replaying it. The run is halted.
+    ReplayDiverged,
+    /// A fault in Ratchetflow itself.
+    Internal,
+}
+
+/// The message names the cause and, where there is one, the next action.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Error {
+    pub code: Code,
+    pub message: String,
+    /// Facts for operators. They may quote logs, so token holders do not get them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub details: Option<Box<Map<String, Value>>>,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), details: None }
+    }
+
+    pub fn configuration(message: impl Into<String>) -> Self {
+        Self::new(Code::InvalidConfiguration, message)
+    }
+
+    #[must_use]
+    pub fn with_detail(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.details.get_or_insert_default().insert(key.to_owned(), value.into());
+        self
+    }
+
+    pub fn detail(&self, key: &str) -> Option<&Value> {
+        self.details.as_ref()?.get(key)
+    }
+
+    /// Says where it happened: `place: message`.
+    #[must_use]
+    pub fn within(mut self, place: impl fmt::Display) -> Self {
+        self.message = format!("{place}: {}", self.message);
+        self
+    }
+
+    /// Joins problems that were found together into one error, with the code of the first.
+    pub fn all_of(errors: impl IntoIterator<Item = Self>) -> Result<()> {
+        let joined = errors.into_iter().reduce(|mut first, next| {
+            first.message = format!("{}\n{}", first.message, next.message);
+            first.details = first.details.or(next.details);
+            first
+        });
+        joined.map_or(Ok(()), Err)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.code, self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// The known name that `typed` is most likely a slip for.
+pub(crate) fn closest<'k>(typed: &str, known: &[&'k str]) -> Option<&'k str> {
+    let typed = typed.to_lowercase();
+    let score = |name: &str| strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase());
+    let scored = known.iter().map(|name| (score(name), *name));
+    scored.filter(|(score, _)| *score >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
+}
+
+/// Help for an unknown name: the closest known one, or else the first of them all.
+pub fn did_you_mean<'k>(typed: &str, known: impl IntoIterator<Item = &'k str>) -> String {
+    const LISTED: usize = 24;
+    let mut known: Vec<&str> = known.into_iter().collect();
+    known.sort_unstable();
+    match closest(typed, &known) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None if known.is_empty() => "there is none to choose from".to_owned(),
+        None if known.len() > LISTED => format!("choose from {}, …", known[..LISTED].join(", ")),
+        None => format!("choose from {}", known.join(", ")),
+    }
+}

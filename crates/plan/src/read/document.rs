@@ -1,0 +1,112 @@
+//! One source file, and the problems found in it.
+
+use super::item::Item;
+use super::yaml::{self, Node};
+use crate::{Error, Result};
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use serde::Serialize;
+use std::{cell::RefCell, ops::Range};
+
+pub(super) struct Document {
+    pub(super) name: String,
+    pub(super) text: String,
+    root: Option<Node>,
+    notes: RefCell<Vec<Note>>,
+}
+
+#[derive(PartialEq)]
+struct Note {
+    span: Range<usize>,
+    message: String,
+    help: Option<String>,
+}
+
+/// A problem as programs and people get it.
+#[derive(Serialize)]
+pub(super) struct Problem {
+    file: String,
+    line: usize,
+    column: usize,
+    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    help: Option<String>,
+    #[serde(skip)]
+    rendered: String,
+}
+
+impl Document {
+    pub(super) fn parse(name: &str, text: &str) -> Self {
+        let text = text.trim_start_matches('\u{feff}').to_owned();
+        let parsed = yaml::parse(&text);
+        let mut document = Self { name: name.into(), text, root: None, notes: RefCell::default() };
+        match parsed {
+            Ok(root) => document.root = Some(root),
+            Err(error) => {
+                let line = &document.text[document.line_around(error.span.start)];
+                let help = (line.contains(": {{") || line.contains("- {{"))
+                    .then(|| "quote a value that starts with a template: \"{{ … }}\"".to_owned());
+                document.report(error.span, format!("invalid YAML: {}", error.message), help);
+            }
+        }
+        document
+    }
+
+    pub(super) fn root(&self) -> Option<Item<'_>> {
+        self.root.as_ref().map(|node| Item::new(self, node))
+    }
+
+    pub(super) fn report(&self, span: Range<usize>, message: String, help: Option<String>) {
+        self.notes.borrow_mut().push(Note { span, message, help });
+    }
+
+    pub(super) fn problem_count(&self) -> usize {
+        self.notes.borrow().len()
+    }
+
+    fn line_around(&self, offset: usize) -> Range<usize> {
+        let start = self.text[..offset].rfind('\n').map_or(0, |newline| newline + 1);
+        let length = self.text[start..].lines().next().map_or(0, str::len);
+        start..start + length
+    }
+
+    /// Takes the problems found so far, in file order.
+    pub(super) fn take_problems(&self) -> Vec<Problem> {
+        let mut notes = self.notes.take();
+        notes.sort_by_key(|note| note.span.start);
+        notes.dedup();
+        let (mut line, mut counted) = (1, 0);
+        let locate = |note: Note| {
+            line += self.text[counted..note.span.start].matches('\n').count();
+            counted = note.span.start;
+            self.problem(note, line)
+        };
+        notes.into_iter().map(locate).collect()
+    }
+
+    fn problem(&self, Note { span, message, help }: Note, line: usize) -> Problem {
+        let around = self.line_around(span.start);
+        let within = |offset: usize| offset.min(around.end) - around.start;
+        let marked = within(span.start)..within(span.end);
+        let text = &self.text[around.clone()];
+        let column = text[..marked.start].chars().count() + 1;
+        let snippet = Snippet::source(text).line_start(line).path(&self.name);
+        let group = Level::ERROR
+            .primary_title(&message)
+            .element(snippet.annotation(AnnotationKind::Primary.span(marked)))
+            .elements(help.iter().map(|help| Level::HELP.message(help)));
+        let rendered = Renderer::plain().render(&[group]);
+        Problem { file: self.name.clone(), line, column, message, help, rendered }
+    }
+}
+
+/// One error for all the problems: snippets in its message, positions in its details.
+pub(super) fn refuse(file: &str, problems: &[Problem]) -> Result<()> {
+    let count = match problems.len() {
+        0 => return Ok(()),
+        1 => "1 problem".to_owned(),
+        many => format!("{many} problems"),
+    };
+    let snippets: Vec<_> = problems.iter().map(|problem| problem.rendered.as_str()).collect();
+    let message = format!("{file} has {count}\n\n{}", snippets.join("\n\n"));
+    Err(Error::configuration(message).with_detail("problems", serde_json::json!(problems)))
+}

@@ -1,0 +1,201 @@
+//! Reads `mcp_servers`.
+
+use super::item::{Fields, Item};
+use super::{Files, catalog};
+use crate::{Auth, Http, OAuth, Retry, Server, Session, Setting, Stdio, Transport};
+use crate::{check_endpoint, digest};
+use serde_json::json;
+use std::{num::NonZeroU32, sync::Arc, time::Duration};
+
+/// By name, in file order. An invalid server keeps its name, so that steps report nothing more.
+pub(super) type Servers = Vec<(String, Option<Arc<Server>>)>;
+
+const HTTP_KEYS: &[&str] = &["endpoint", "allow_insecure_http", "headers", "auth", "proxy", "ca_file"];
+const STDIO_KEYS: &[&str] = &["command", "args", "cwd", "env"];
+const COMMON_KEYS: &[&str] = &[
+    "name", "catalog", "concurrency", "queue_limit", "rate_limit", "request_timeout",
+    "output_limit_bytes", "retry", "session", "protocol", "identity_meta_key",
+];
+const REVISIONS: [&str; 5] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"];
+
+pub(super) fn read(list: Option<Item>, files: &mut Files) -> Servers {
+    let keys = [COMMON_KEYS, HTTP_KEYS, STDIO_KEYS].concat();
+    let mut servers = Servers::new();
+    for item in list.and_then(Item::items).into_iter().flatten() {
+        let Some(fields) = item.fields("an MCP server", &keys) else { continue };
+        let name = fields.need("name").and_then(|item| match item.name()? {
+            name if servers.iter().any(|(taken, _)| *taken == name) => {
+                item.error(format!("two MCP servers are named `{name}`"))
+            }
+            name => Some(name),
+        });
+        let server = server(fields, name.clone().unwrap_or_default(), files);
+        servers.extend(name.map(|name| (name, server.map(Arc::new))));
+    }
+    servers
+}
+
+fn server(fields: Fields, name: String, files: &mut Files) -> Option<Server> {
+    let transport = transport(fields);
+    let catalog = fields.get("catalog").map(|item| catalog::read(item, &name, files));
+    let catalog_text = fields.read("catalog", |item| files.texts.get(item.as_text()?));
+    let count = |key, least| fields.read(key, |item| item.integer::<usize>(least..=1_000_000));
+    let output_limit = fields.read("output_limit_bytes", |item| item.integer(1024..=256 << 20));
+    let protocol = fields.read("protocol", |item| match item.text()? {
+        known if REVISIONS.contains(&known) => Some(known.to_owned()),
+        other => item.unknown("protocol revision", other, REVISIONS),
+    });
+    Some(Server {
+        name,
+        digest: digest(&json!([fields.item.json(), catalog_text])),
+        concurrency: count("concurrency", 1).unwrap_or(4),
+        queue_limit: count("queue_limit", 0).unwrap_or(16),
+        rate_limit: count("rate_limit", 1).and_then(|calls| NonZeroU32::new(calls as u32)),
+        request_timeout: fields
+            .read("request_timeout", Item::positive_duration)
+            .unwrap_or(Duration::from_secs(30)),
+        output_limit_bytes: output_limit.unwrap_or(1 << 20),
+        retry: retry(fields.get("retry")),
+        session: fields.read("session", Item::choice).unwrap_or(Session::Shared),
+        protocol,
+        identity_meta_key: fields.read("identity_meta_key", Item::name),
+        catalog: catalog.map_or(Some(None), |catalog| catalog.map(Some))?,
+        transport: transport?,
+    })
+}
+
+fn transport(fields: Fields) -> Option<Transport> {
+    let (own, foreign) = match (fields.get("endpoint"), fields.get("command")) {
+        (Some(endpoint), _) => (endpoint, STDIO_KEYS),
+        (None, Some(command)) => (command, HTTP_KEYS),
+        (None, None) => return fields.item.error("an MCP server needs `endpoint` or `command`"),
+    };
+    for item in fields.all().filter(|item| foreign.contains(&item.key())) {
+        item.error_on_key(format!("`{}` cannot stand beside `{}`", item.key(), own.key()), None);
+    }
+    if own.key() == "endpoint" { http(fields, own) } else { stdio(fields, own) }
+}
+
+fn http(fields: Fields, endpoint: Item) -> Option<Transport> {
+    let allow_insecure_http = fields.read("allow_insecure_http", Item::flag).unwrap_or(false);
+    let auth = fields.read("auth", auth).unwrap_or(Auth::None);
+    let headers = fields.read("headers", |item| item.map(|item| header(item, &auth)));
+    Some(Transport::Http(Http {
+        allow_insecure_http,
+        headers: headers.unwrap_or_default(),
+        auth,
+        proxy: fields.read("proxy", whole_setting),
+        ca_file: fields.read("ca_file", whole_setting),
+        endpoint: match whole_setting(endpoint)? {
+            Setting::Text(url) if let Err(why) = check_endpoint(&url, allow_insecure_http) => {
+                return endpoint.error(why);
+            }
+            setting => setting,
+        },
+    }))
+}
+
+fn header(item: Item, auth: &Auth) -> Option<Setting> {
+    let name = item.key().to_ascii_lowercase();
+    let ours = ["accept", "content-type", "content-length", "last-event-id"];
+    if name.starts_with("mcp-") || ours.contains(&name.as_str()) {
+        item.error_on_key(format!("the protocol sets `{}` itself", item.key()), None);
+    } else if name == "authorization" && *auth != Auth::None {
+        item.error_on_key("`auth` sets this header already".into(), None);
+    }
+    whole_setting(item)
+}
+
+fn stdio(fields: Fields, command: Item) -> Option<Transport> {
+    Some(Transport::Stdio(Stdio {
+        args: fields.read("args", |item| item.list(setting)).unwrap_or_default(),
+        cwd: fields.read("cwd", whole_setting),
+        env: fields.read("env", |item| item.map(setting)).unwrap_or_default(),
+        command: whole_setting(command)?,
+    }))
+}
+
+fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+}
+
+fn setting(item: Item) -> Option<Setting> {
+    let text = item.text_as_typed()?;
+    let name = text.strip_prefix('$').unwrap_or_default();
+    let braced = name.strip_prefix('{').and_then(|name| name.strip_suffix('}'));
+    if let Some(name) = braced.filter(|name| is_variable_name(name)) {
+        return item.error_with("a variable takes no braces", &format!("write `${name}`"));
+    }
+    Some(match is_variable_name(name) {
+        true => Setting::Variable(name.to_owned()),
+        false => Setting::Text(text.replace("$$", "$")),
+    })
+}
+
+/// A setting where a variable inside longer text can only be a mistake. In `args` and `env` it
+/// may be meant for a shell.
+fn whole_setting(item: Item) -> Option<Setting> {
+    let setting = setting(item)?;
+    let text = item.text_as_typed()?.replace("$$", "");
+    let starts_name = |rest: &str| rest.starts_with(|c: char| c.is_ascii_uppercase() || c == '{');
+    if matches!(setting, Setting::Text(_)) && text.split('$').skip(1).any(starts_name) {
+        let help = "put all of it in the variable, or write `$$` for a dollar";
+        return item.error_with("`$NAME` is filled in only as a whole value", help);
+    }
+    Some(setting)
+}
+
+fn variable_name(item: Item) -> Option<String> {
+    match item.text()? {
+        name if is_variable_name(name) => Some(name.to_owned()),
+        _ => item.error("expected the name of an environment variable, with no `$`"),
+    }
+}
+
+fn auth(item: Item) -> Option<Auth> {
+    const CLIENT: &[&str] = &["type", "scopes", "client_id", "client_secret_env", "issuer"];
+    let kind = item.as_fields().or_else(|| item.expected("a map"))?.get("type");
+    match kind.map_or(Some("none"), Item::text)? {
+        "none" => item.fields("`auth` of type none", &["type"]).map(|_| Auth::None),
+        "bearer" => {
+            let fields = item.fields("`auth` of type bearer", &["type", "api_key_env"])?;
+            Some(Auth::Bearer { api_key_env: variable_name(fields.need("api_key_env")?)? })
+        }
+        "oauth" => {
+            let keys = [CLIENT, &["callback_port", "client_metadata_url"]].concat();
+            Some(Auth::OAuth(oauth(item.fields("`auth` of type oauth", &keys)?)))
+        }
+        "client_credentials" => {
+            let fields = item.fields("`auth` of type client_credentials", CLIENT)?;
+            fields.need("client_secret_env");
+            Some(Auth::ClientCredentials(oauth(fields)))
+        }
+        other => kind?.unknown("type", other, ["none", "bearer", "oauth", "client_credentials"]),
+    }
+}
+
+fn oauth(fields: Fields) -> OAuth {
+    if fields.get("client_secret_env").is_some() {
+        fields.need("client_id");
+    }
+    OAuth {
+        scopes: fields.read("scopes", |item| item.list(Item::string)).unwrap_or_default(),
+        client_id: fields.read("client_id", Item::string),
+        client_secret_env: fields.read("client_secret_env", variable_name),
+        client_metadata_url: fields.read("client_metadata_url", Item::string),
+        callback_port: fields.read("callback_port", |item| item.integer(1024..=65535)),
+        issuer: fields.read("issuer", Item::string),
+    }
+}
+
+fn retry(item: Option<Item>) -> Retry {
+    let keys = ["max_attempts", "initial_delay_seconds", "max_delay_seconds"];
+    let fields = item.and_then(|item| item.fields("`retry`", &keys));
+    let [attempts, initial, max] = keys.map(|key| fields?.get(key));
+    Retry {
+        max_attempts: attempts.and_then(|item| item.integer(1..=100)).unwrap_or(1),
+        initial_delay: initial.and_then(Item::duration).unwrap_or(Duration::from_millis(250)),
+        max_delay: max.and_then(Item::duration).unwrap_or(Duration::from_secs(5)),
+    }
+}
