@@ -37,7 +37,8 @@ impl Binding {
                 (None, IfMissing::Fail) => return Err(pointer.missing(scope)),
             },
             Self::List(items) => {
-                let items = items.iter().filter_map(|item| item.resolve_optional(scope).transpose());
+                let items =
+                    items.iter().filter_map(|item| item.resolve_optional(scope).transpose());
                 items.collect::<Result<_>>()?
             }
             Self::Map(fields) => {

@@ -39,7 +39,10 @@ impl Condition {
             Self::Compare(pointer, comparison, operand) => {
                 let value = pointer.find(scope).ok_or_else(|| pointer.missing(scope))?;
                 comparison.holds(&value, &operand.resolve(scope)?).map_err(|why| {
-                    Error::new(Code::InvalidCondition, format!("`{comparison}` on {pointer}: {why}"))
+                    Error::new(
+                        Code::InvalidCondition,
+                        format!("`{comparison}` on {pointer}: {why}"),
+                    )
                 })
             }
         }
@@ -103,7 +106,8 @@ fn order(value: &Value, operand: &Value) -> Result<Ordering, String> {
             _ => a.as_f64().partial_cmp(&b.as_f64()).unwrap_or(Ordering::Equal),
         }),
         (Value::String(a), Value::String(b)) if numeric(a) || numeric(b) => {
-            Err("a number is given as text, where \"9\" sorts after \"100\"; compare numbers".into())
+            Err("a number is given as text, where \"9\" sorts after \"100\"; compare numbers"
+                .into())
         }
         (Value::String(a), Value::String(b)) => Ok(a.cmp(b)),
         _ => Err(unlike(value, operand)),

@@ -1,7 +1,7 @@
 //! The checked plan: jobs and their steps.
 
 use crate::{Binding, Condition, Effect, Error, Pointer, Result, Schema, Server, Template};
-use crate::did_you_mean;
+use crate::{binding::IfMissing, did_you_mean};
 use std::{sync::Arc, time::Duration};
 
 #[derive(Debug)]
@@ -14,6 +14,13 @@ pub struct Plan {
 impl Plan {
     pub fn job(&self, name: &str) -> Result<&Job> {
         named(&self.jobs, "job", name, |job| &job.name)
+    }
+
+    /// What calls this server, as `job NAME`.
+    pub fn users_of(&self, server: &str) -> Vec<String> {
+        let jobs =
+            self.jobs.iter().filter(|job| job.calls.iter().any(|call| call.server.name == server));
+        jobs.map(|job| format!("job {}", job.name)).collect()
     }
 
     pub fn server(&self, name: &str) -> Result<&Arc<Server>> {
@@ -52,6 +59,27 @@ pub struct Job {
 }
 
 impl Job {
+    /// A job that passes its input to one tool and returns the whole reply.
+    pub fn of_one_call(server: Arc<Server>, tool: &str, writes: Writes) -> Self {
+        const NAME: &str = "call";
+        let pointer = |path: &[&str]| {
+            let path = path.iter().map(|segment| segment.to_string()).collect();
+            Binding::Pointer(Pointer { path }, IfMissing::Fail)
+        };
+        let (tool, arguments) = (tool.to_owned(), pointer(&["payload"]));
+        let call = Arc::new(McpStep { server, tool, arguments, writes, items: None, page: None });
+        let kind = StepKind::Mcp(call.clone());
+        Self {
+            name: NAME.into(),
+            tool_name: NAME.into(),
+            description: None,
+            input_schema: Schema::any_object(),
+            steps: vec![Step { name: NAME.into(), key: NAME.into(), when: None, kind }],
+            output: Some(pointer(&["steps", NAME])),
+            calls: vec![call],
+        }
+    }
+
     /// Whether a catalog vouches that each of its calls only reads.
     pub fn only_reads(&self) -> bool {
         self.calls.iter().all(|call| call.server.declared_effect(&call.tool) == Some(Effect::Read))
@@ -98,7 +126,10 @@ pub enum Writes {
     Deny,
     Allow,
     /// A person sees the exact arguments first, always or when the condition holds.
-    Approve { audience: Audience, when: Option<Condition> },
+    Approve {
+        audience: Audience,
+        when: Option<Condition>,
+    },
 }
 
 #[derive(Debug)]

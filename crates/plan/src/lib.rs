@@ -6,6 +6,7 @@ mod condition;
 mod digest;
 mod error;
 mod job;
+mod json;
 mod read;
 mod schema;
 mod scope;
@@ -19,6 +20,7 @@ pub use error::{Code, Error, Result, did_you_mean};
 pub use job::{
     Ask, Audience, Job, McpStep, Paging, Plan, Preflight, Question, Step, StepKind, Writes,
 };
+pub use json::parse_json;
 pub use read::{FILE_LIMIT_BYTES, Sources, parse_duration, read_plan, read_servers};
 pub use schema::{Schema, kind_of};
 pub use scope::Scope;

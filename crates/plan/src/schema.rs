@@ -3,7 +3,8 @@
 use jsonschema::error::{TypeKind, ValidationErrorKind};
 use jsonschema::{JsonType, ValidationError, Validator};
 use serde_json::Value;
-use std::{fmt, sync::Arc};
+use std::fmt;
+use std::sync::{Arc, LazyLock};
 
 /// A compiled schema. Clones share it.
 #[derive(Clone)]
@@ -16,6 +17,13 @@ impl Schema {
             Ok(validator) => Ok(Self(Arc::new((json, validator)))),
             Err(error) => Err(located(&error, &error)),
         }
+    }
+
+    pub fn any_object() -> Self {
+        static ANY: LazyLock<Schema> = LazyLock::new(|| {
+            Schema::compile(serde_json::json!({"type": "object"})).expect("a valid schema")
+        });
+        ANY.clone()
     }
 
     pub fn json(&self) -> &Value {
@@ -33,6 +41,27 @@ impl Schema {
         }
         let problems: Vec<_> = self.0.1.iter_errors(value).take(10).map(|e| explain(&e)).collect();
         Err(problems.join("; "))
+    }
+
+    /// Models and terminals send a map, list, number or boolean as text. Where the schema rules
+    /// the text out, this decodes it, once.
+    pub fn decode_text(&self, value: Value) -> Value {
+        let Some(text) = value.as_str().filter(|_| !self.accepts(&value)) else { return value };
+        serde_json::from_str(text).unwrap_or(value)
+    }
+
+    /// [`Self::decode_text`] for each field of a map whose property has a type other than text.
+    pub fn decode_fields(&self, value: &mut Value) {
+        for (name, field) in value.as_object_mut().into_iter().flatten() {
+            let types = &self.follow(&self.json()["properties"][name])["type"];
+            let takes_text =
+                types.as_array().map_or(types == "string", |all| all.contains(&"string".into()));
+            if let (Some(text), false) = (field.as_str(), takes_text || types.is_null())
+                && let Ok(decoded) = serde_json::from_str(text)
+            {
+                *field = decoded;
+            }
+        }
     }
 
     /// Each problem of `value`, with the JSON Pointer to its place.

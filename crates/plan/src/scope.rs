@@ -39,7 +39,8 @@ impl Scope {
     /// The value at `path`. Only a request for whole steps makes a copy.
     pub(crate) fn find(&self, path: &[String]) -> Option<Cow<'_, Value>> {
         let Some((root, rest)) = path.split_first() else {
-            let roots = self.roots.iter().map(|(name, value)| (name.to_string(), (**value).clone()));
+            let roots =
+                self.roots.iter().map(|(name, value)| (name.to_string(), (**value).clone()));
             return Some(Cow::Owned(roots.chain([("steps".into(), self.all_steps())]).collect()));
         };
         if root != "steps" {

@@ -1,0 +1,97 @@
+//! Durable state: versions, runs, journals, waits and tokens, with one file of SQL a subject.
+//!
+//! A write returns only once it is synced. Every race is settled by a unique constraint or a
+//! conditional update, never by reading first, so the rules hold on a database with concurrent
+//! writers too. This crate knows nothing of step kinds or MCP.
+
+mod journal;
+mod owners;
+mod runs;
+mod sql;
+mod sqlite;
+mod tokens;
+mod versions;
+mod waits;
+
+pub use journal::{Claim, Commit, Committed, JournalEntry, Transition};
+pub use owners::Owner;
+pub use runs::{Metrics, Run, RunFilter, RunStart, Status};
+pub use sql::from_json;
+pub use tokens::Token;
+pub use versions::SavedVersion;
+pub use waits::{Answer, Question, Wait, WaitKind, WaitState};
+
+use futures::future::BoxFuture;
+use ratchetflow_plan::Result;
+use sql::Tx;
+use std::{path::Path, sync::Arc, time::SystemTime};
+
+/// Milliseconds since 1970.
+pub type Millis = i64;
+
+pub fn now() -> Millis {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
+}
+
+/// A new id. Ids sort by time, which keeps inserts at the end of their tables.
+pub fn new_id() -> String {
+    uuid::Uuid::now_v7().to_string()
+}
+
+pub fn is_id(text: &str) -> bool {
+    uuid::Uuid::try_parse(text).is_ok()
+}
+
+/// One pipeline's part of a database. Clones share their connections.
+#[derive(Clone)]
+pub struct Store {
+    database: Arc<sqlite::Database>,
+    pipeline: Arc<str>,
+}
+
+impl Store {
+    /// Opens the state in `directory`, creating and migrating it as needed.
+    pub fn open(directory: &Path, pipeline: &str) -> Result<Self> {
+        Ok(Self { database: sqlite::Database::open(directory)?.into(), pipeline: pipeline.into() })
+    }
+
+    /// A state that ends with the process.
+    pub fn in_memory(pipeline: &str) -> Result<Self> {
+        Ok(Self { database: sqlite::Database::in_memory()?.into(), pipeline: pipeline.into() })
+    }
+
+    /// Runs `work` atomically, grouped with other writes into one sync.
+    async fn write<T: Send + 'static>(&self, work: impl Work<T>) -> Result<T> {
+        self.database.write(self.pipeline.clone(), work).await
+    }
+
+    /// Runs `work` on one snapshot of what is synced.
+    async fn read<T: Send + 'static>(&self, work: impl Work<T>) -> Result<T> {
+        self.database.read(self.pipeline.clone(), work).await
+    }
+}
+
+/// Statements that belong together.
+trait Work<T>: for<'t> FnOnce(Tx<'t>) -> BoxFuture<'t, Result<T>> + Send + 'static {}
+
+impl<T, F> Work<T> for F where F: for<'t> FnOnce(Tx<'t>) -> BoxFuture<'t, Result<T>> + Send + 'static
+{}
+
+/// `work!(|tx| body)` is a [`Work`] whose body may await.
+macro_rules! work {
+    (|$tx:ident| $body:expr) => {
+        $crate::as_work(move |mut $tx| {
+            Box::pin(async move {
+                #[allow(unused_braces)]
+                let result = $body;
+                result
+            })
+        })
+    };
+}
+use work;
+
+/// Tells the compiler the closure's signature, which it does not infer from [`Work`].
+fn as_work<T, F: for<'t> FnOnce(Tx<'t>) -> BoxFuture<'t, Result<T>>>(closure: F) -> F {
+    closure
+}

@@ -153,7 +153,11 @@ impl<'d> Item<'d> {
 
     pub(super) fn positive_duration(self) -> Option<Duration> {
         let duration = self.duration()?;
-        if duration.is_zero() { self.error("this time must be more than 0") } else { Some(duration) }
+        if duration.is_zero() {
+            self.error("this time must be more than 0")
+        } else {
+            Some(duration)
+        }
     }
 
     pub(super) fn choice<T: FromStr + strum::VariantNames>(self) -> Option<T> {
@@ -194,7 +198,10 @@ impl<'d> Item<'d> {
         let fields = Fields { noun, ..self.as_fields().or_else(|| self.expected("a map"))? };
         for item in fields.all().filter(|item| !keys.contains(&item.key())) {
             let key = item.key();
-            if super::UNSUPPORTED_KEYS.iter().any(|(of, keys)| noun.ends_with(of) && keys.contains(&key)) {
+            if super::UNSUPPORTED_KEYS
+                .iter()
+                .any(|(of, keys)| noun.ends_with(of) && keys.contains(&key))
+            {
                 item.error_on_key(format!("`{key}` is not supported yet"), None);
             } else {
                 let help = item.suggest(key, keys.iter().copied());
@@ -237,7 +244,8 @@ pub(super) struct Fields<'d> {
 
 impl<'d> Fields<'d> {
     pub(super) fn all(self) -> impl Iterator<Item = Item<'d>> {
-        let item = move |entry: &'d Entry| Item { node: &entry.value, entry: Some(entry), ..self.item };
+        let item =
+            move |entry: &'d Entry| Item { node: &entry.value, entry: Some(entry), ..self.item };
         self.entries.iter().map(item)
     }
 

@@ -3,7 +3,6 @@
 use super::item::{Fields, Item};
 use super::{servers::Servers, steps::StepReader, values};
 use crate::{Job, Schema};
-use serde_json::json;
 use std::collections::{HashMap, HashSet};
 
 const KEYS: &[&str] = &["name", "description", "tool_name", "input_schema", "plan", "output"];
@@ -37,7 +36,7 @@ fn job(fields: Fields, plan: &[Item], servers: &Servers, names: &mut Names) -> O
     let output = fields.read("output", |item| values::binding(item, &reader.visible));
     let description = fields.read("description", Item::string);
     let (name, tool_name) = names.claim(fields)?;
-    let input_schema = declared_input.or_else(|| Schema::compile(json!({"type": "object"})).ok())?;
+    let input_schema = declared_input.unwrap_or_else(Schema::any_object);
     Some(Job { name, tool_name, description, input_schema, steps, output, calls: reader.calls })
 }
 
@@ -81,10 +80,18 @@ impl Names {
         let at = fields.get("tool_name").unwrap_or(named_at);
         let tool = match fields.get("tool_name") {
             Some(item) if is_portable(item.text()?, "_-") => item.string()?,
-            Some(item) => return item.error("a tool's name is 1 to 64 of A-Z, a-z, 0-9, `_` and `-`"),
+            Some(item) => {
+                return item.error("a tool's name is 1 to 64 of A-Z, a-z, 0-9, `_` and `-`");
+            }
             None => {
-                let plain = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '_' };
-                format!("run_{name}").to_lowercase().chars().map(plain).take(TOOL_NAME_LIMIT).collect()
+                let plain =
+                    |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '_' };
+                format!("run_{name}")
+                    .to_lowercase()
+                    .chars()
+                    .map(plain)
+                    .take(TOOL_NAME_LIMIT)
+                    .collect()
             }
         };
         if ["get_run", "resume_run"].contains(&tool.as_str()) {

@@ -122,7 +122,9 @@ fn preflight(defaults: Option<Item>) -> Preflight {
     let get = |key| fields.and_then(|fields| fields.get(key));
     Preflight {
         disabled: get("disabled").and_then(Item::flag).unwrap_or(false),
-        timeout: get("timeout").and_then(Item::positive_duration).unwrap_or(Duration::from_secs(30)),
+        timeout: get("timeout")
+            .and_then(Item::positive_duration)
+            .unwrap_or(Duration::from_secs(30)),
         cache: get("cache").and_then(Item::duration).unwrap_or(Duration::from_mins(5)),
     }
 }

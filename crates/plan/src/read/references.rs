@@ -61,7 +61,11 @@ fn within<'s, 'p>(
     for field in path {
         let next = match shape["type"].as_str() {
             Some("array") if field.parse::<usize>().is_err() => {
-                return at.error_near(field, format!("`{parent}` is a list: give a position"), None);
+                return at.error_near(
+                    field,
+                    format!("`{parent}` is a list: give a position"),
+                    None,
+                );
             }
             Some("array") => shape.get("items").filter(|_| shape.get("prefixItems").is_none())?,
             Some(scalar) if scalar != "object" => {
@@ -82,7 +86,8 @@ fn within<'s, 'p>(
 
 /// The only properties that an object can have, if its schema rules all others out.
 pub(super) fn closed_properties(schema: &Value) -> Option<Vec<&str>> {
-    let closed = schema["additionalProperties"] == false && schema.get("patternProperties").is_none();
+    let closed =
+        schema["additionalProperties"] == false && schema.get("patternProperties").is_none();
     let names = schema["properties"].as_object().into_iter().flat_map(|names| names.keys());
     closed.then(|| names.map(String::as_str).collect())
 }

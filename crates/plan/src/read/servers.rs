@@ -10,11 +10,21 @@ use std::{num::NonZeroU32, sync::Arc, time::Duration};
 /// By name, in file order. An invalid server keeps its name, so that steps report nothing more.
 pub(super) type Servers = Vec<(String, Option<Arc<Server>>)>;
 
-const HTTP_KEYS: &[&str] = &["endpoint", "allow_insecure_http", "headers", "auth", "proxy", "ca_file"];
+const HTTP_KEYS: &[&str] =
+    &["endpoint", "allow_insecure_http", "headers", "auth", "proxy", "ca_file"];
 const STDIO_KEYS: &[&str] = &["command", "args", "cwd", "env"];
 const COMMON_KEYS: &[&str] = &[
-    "name", "catalog", "concurrency", "queue_limit", "rate_limit", "request_timeout",
-    "output_limit_bytes", "retry", "session", "protocol", "identity_meta_key",
+    "name",
+    "catalog",
+    "concurrency",
+    "queue_limit",
+    "rate_limit",
+    "request_timeout",
+    "output_limit_bytes",
+    "retry",
+    "session",
+    "protocol",
+    "identity_meta_key",
 ];
 const REVISIONS: [&str; 5] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"];
 

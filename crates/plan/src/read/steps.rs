@@ -67,7 +67,10 @@ impl<'s> StepReader<'s> {
 
     fn question(&self, fields: Fields) -> Option<Question> {
         let audience = audience(fields);
-        Some(Question { message: values::template(fields.need("message")?, &self.visible)?, audience })
+        Some(Question {
+            message: values::template(fields.need("message")?, &self.visible)?,
+            audience,
+        })
     }
 
     /// Makes the step visible to later ones, and returns its key.

@@ -112,7 +112,8 @@ fn comparison(fields: Fields, test: Item, visible: &Visible) -> Option<Condition
     let operand = binding(test, visible)?;
     // Where both types are known now, a trial finds what would otherwise stop a run.
     if let Binding::Literal(operand) = &operand
-&& !operand.is_array() {
+        && !operand.is_array()
+    {
         let sample = match shape.and_then(|shape| shape["type"].as_str()) {
             Some("string") => json!(""),
             Some("number" | "integer") => json!(0),

@@ -102,7 +102,8 @@ impl<'de> Visitor<'de> for KindVisitor {
     }
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<Kind, E> {
-        let number = Number::from_f64(number).ok_or_else(|| E::custom("a number must be finite"))?;
+        let number =
+            Number::from_f64(number).ok_or_else(|| E::custom("a number must be finite"))?;
         Ok(Kind::Scalar(number.into()))
     }
 

@@ -67,7 +67,8 @@ impl Template {
         let (code, why) = match error {
             TemplateError::MissingKey { key } => {
                 let mut paths = self.reads().iter();
-                let why = match paths.find(|path| path.contains(key) && scope.find(path).is_none()) {
+                let why = match paths.find(|path| path.contains(key) && scope.find(path).is_none())
+                {
                     Some(path) => {
                         format!("nothing at .{}: {}", path.join("."), why_missing(path, scope))
                     }

@@ -1,0 +1,81 @@
+//! Who may call which jobs: tokens, kept only as hashes, and the switch that publishes a job.
+
+use crate::sql::{FromRow, Json, Now, Row};
+use crate::{Millis, Store, work};
+use ratchetflow_plan::Result;
+
+#[derive(Clone, Debug)]
+pub struct Token {
+    pub id: String,
+    pub name: String,
+    pub jobs: Vec<String>,
+    pub created_at: Millis,
+    pub revoked_at: Option<Millis>,
+}
+
+macro_rules! select_tokens {
+    ($rest:literal) => {
+        concat!(
+            "SELECT id, name, jobs, created_at, revoked_at FROM tokens WHERE pipeline = ?1 ",
+            $rest
+        )
+    };
+}
+
+impl FromRow for Token {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(Self {
+            id: row.next()?,
+            name: row.next()?,
+            jobs: row.json()?,
+            created_at: row.next()?,
+            revoked_at: row.next()?,
+        })
+    }
+}
+
+impl Store {
+    pub async fn add_token(&self, token: Token, hash: String) -> Result<()> {
+        let sql = "INSERT INTO tokens (pipeline, id, hash, name, jobs, created_at)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
+        let Token { id, name, jobs, created_at, revoked_at: _ } = token;
+        self.write(work!(|tx| tx
+            .execute(sql, &[&id, &hash, &name, &Json(jobs), &created_at])
+            .await))
+            .await
+            .map(drop)
+    }
+
+    pub async fn tokens(&self) -> Result<Vec<Token>> {
+        self.read(work!(|tx| tx.all(select_tokens!("ORDER BY id"), &[]).await)).await
+    }
+
+    /// The token with this hash, if it is still good.
+    pub async fn valid_token(&self, hash: String) -> Result<Option<Token>> {
+        let sql = select_tokens!("AND hash = ?2 AND revoked_at IS NULL");
+        self.read(work!(|tx| tx.first(sql, &[&hash]).await)).await
+    }
+
+    /// False if there is no such token.
+    pub async fn revoke_token(&self, id: &str) -> Result<bool> {
+        let id = id.to_owned();
+        let sql = "UPDATE tokens SET revoked_at = COALESCE(revoked_at, ?3) WHERE pipeline = ?1 AND id = ?2";
+        self.write(work!(|tx| { Ok(tx.execute(sql, &[&id, &Now]).await? == 1) })).await
+    }
+
+    pub async fn set_published(&self, job: &str, published: bool) -> Result<()> {
+        let job = job.to_owned();
+        let sql = match published {
+            true => {
+                "INSERT INTO publications (pipeline, job) VALUES (?1, ?2) ON CONFLICT DO NOTHING"
+            }
+            false => "DELETE FROM publications WHERE pipeline = ?1 AND job = ?2",
+        };
+        self.write(work!(|tx| tx.execute(sql, &[&job]).await.map(drop))).await
+    }
+
+    pub async fn published_jobs(&self) -> Result<Vec<String>> {
+        let sql = "SELECT job FROM publications WHERE pipeline = ?1";
+        self.read(work!(|tx| tx.all(sql, &[]).await)).await
+    }
+}
