@@ -1,0 +1,87 @@
+//! The one way to reach an MCP tool.
+//!
+//! A call is first *admitted*, which checks everything that can be checked and sends nothing,
+//! and then *sent*. If it fails, the [`Fault`] tells whether it was not sent, answered, or is
+//! unknown. This crate knows nothing of runs, jobs or the store.
+
+mod call;
+pub mod catalog;
+mod connection;
+mod environment;
+mod fault;
+mod handler;
+mod http;
+mod limits;
+pub mod oauth;
+mod pool;
+mod process_group;
+mod reply;
+mod secrets;
+mod server;
+mod stdio;
+mod tools;
+
+pub use call::{Admitted, Call, Identity, Repeat, Round, SessionUse, check_policy};
+pub use environment::Environment;
+pub use fault::{Fate, Fault, root_cause};
+pub use handler::{Asker, Elicitation};
+pub use http::{http_client, retry_after};
+pub use limits::RateWindow;
+pub use process_group::ProcessGroup;
+pub use reply::{Reply, TaskState, ToolResult, json_size};
+pub use secrets::{Secrets, is_credential_name};
+pub use server::Server;
+pub use tools::{AdvertisedTool, Tool};
+
+use oauth::LoginStore;
+use parking_lot::Mutex;
+use ratchetflow_plan::{self as plan, Result};
+use std::{collections::HashMap, sync::Arc};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+/// The servers of one pipeline, in all its versions.
+pub struct Gate {
+    shared: Arc<Shared>,
+    servers: Mutex<HashMap<String, Arc<Server>>>,
+}
+
+/// What every server of a gate uses.
+struct Shared {
+    environment: Arc<Environment>,
+    logins: Arc<dyn LoginStore>,
+    closing: CancellationToken,
+    /// Work that must finish before the process exits: ending children, saving tokens.
+    tasks: TaskTracker,
+}
+
+impl Gate {
+    pub fn new(environment: Arc<Environment>, logins: Arc<dyn LoginStore>) -> Self {
+        let (closing, tasks) = (CancellationToken::new(), TaskTracker::new());
+        let shared = Arc::new(Shared { environment, logins, closing, tasks });
+        Self { shared, servers: Mutex::default() }
+    }
+
+    /// Fills in the declaration's variables, and connects to nothing yet.
+    pub fn server(&self, declared: &Arc<plan::Server>) -> Result<Arc<Server>> {
+        let mut servers = self.servers.lock();
+        if let Some(server) = servers.get(&declared.digest) {
+            return Ok(server.clone());
+        }
+        let server = Arc::new(Server::new(declared.clone(), self.shared.clone())?);
+        servers.insert(declared.digest.clone(), server.clone());
+        Ok(server)
+    }
+
+    /// Ends every session and child process.
+    pub async fn close(&self) {
+        self.shared.closing.cancel();
+        self.shared.tasks.close();
+        self.shared.tasks.wait().await;
+    }
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        self.shared.closing.cancel();
+    }
+}

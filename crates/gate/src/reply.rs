@@ -1,0 +1,177 @@
+//! The way back of every call: size bound, result schema, and redaction.
+
+use crate::{Elicitation, Fate, Fault, Server, Tool};
+use ratchetflow_plan::{Code, Error};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use std::{collections::BTreeMap, io, time::Duration};
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Reply {
+    Done(ToolResult),
+    /// The tool wants forms filled in, and to be called again with them and its state.
+    NeedsInput {
+        forms: BTreeMap<String, Elicitation>,
+        state: Option<String>,
+    },
+    /// The tool goes on in the background.
+    Task {
+        task_id: String,
+    },
+}
+
+impl Reply {
+    /// As it serializes, but without copying a large result.
+    pub fn into_json(self) -> Value {
+        let Self::Done(ToolResult { result, content, from_text }) = self else {
+            return json!(self);
+        };
+        let fields = [("result", result), ("content", content.into())];
+        fields.into_iter().chain(from_text.then(|| ("from_text", true.into()))).collect()
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ToolResult {
+    /// The structured content; else a lone text block that is a JSON map or list; else the text.
+    pub result: Value,
+    /// The raw blocks.
+    pub content: Vec<Value>,
+    /// The tool sent no structured content.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub from_text: bool,
+}
+
+pub enum TaskState {
+    Working { poll_after: Duration },
+    NeedsInput(BTreeMap<String, Elicitation>),
+    Done(ToolResult),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Raw {
+    result_type: Option<String>,
+    content: Option<Vec<Value>>,
+    structured_content: Option<Value>,
+    is_error: Option<bool>,
+    input_requests: Option<BTreeMap<String, Value>>,
+    request_state: Option<String>,
+    task_id: Option<String>,
+}
+
+pub(crate) fn read(reply: Value, server: &Server, tool: &Tool) -> Result<Reply, Fault> {
+    let (size, limit) = (json_size(&reply), server.declared.output_limit_bytes);
+    if size > limit {
+        return Err(Fault::oversized(limit, Some(size as u64)));
+    }
+    let raw: Raw = serde_json::from_value(reply).map_err(Fault::invalid_reply)?;
+    match (raw.result_type.as_deref(), raw.task_id.clone()) {
+        (None | Some("complete"), _) => complete(raw, server, tool).map(Reply::Done),
+        (Some("input_required"), _) => Ok(Reply::NeedsInput {
+            forms: forms(raw.input_requests, server)?,
+            state: raw.request_state,
+        }),
+        (Some("task"), Some(task_id)) => Ok(Reply::Task { task_id }),
+        (Some(other), _) => Err(Fault::invalid_reply(format!("unknown resultType `{other}`"))),
+    }
+}
+
+fn complete(raw: Raw, server: &Server, tool: &Tool) -> Result<ToolResult, Fault> {
+    let mut content = raw.content.unwrap_or_default();
+    let texts = || {
+        content.iter().filter(|block| block["type"] == "text").filter_map(|b| b["text"].as_str())
+    };
+    let joined = || texts().collect::<Vec<_>>().join("\n");
+    if raw.is_error == Some(true) {
+        let said = Some(joined()).filter(|text| !text.is_empty());
+        let said = said.or(raw.structured_content.map(|detail| detail.to_string()));
+        let message = said.unwrap_or_else(|| "it reported an error, with no message".to_owned());
+        return Err(Fault { fate: Fate::Answered, ..Error::new(Code::ToolError, message).into() });
+    }
+    let from_text = raw.structured_content.is_none();
+    let mut result = raw.structured_content.unwrap_or_else(|| {
+        let lone = texts().next().filter(|_| content.len() == 1);
+        let json = lone.and_then(|text| serde_json::from_str::<Value>(text).ok());
+        json.filter(|json| json.is_object() || json.is_array()).unwrap_or_else(|| joined().into())
+    });
+    let contract = tool.contract(server.declared.declared_tool(&tool.advertised.name))?;
+    if let Some(schema) = &contract.output {
+        schema
+            .check(&result)
+            .map_err(|why| Fault::invalid_reply(format!("it breaks the output schema: {why}")))?;
+    }
+    let secrets = &server.shared.environment.secrets;
+    content.iter_mut().chain([&mut result]).for_each(|value| secrets.redact(value));
+    Ok(ToolResult { result, content, from_text })
+}
+
+fn forms(
+    requests: Option<BTreeMap<String, Value>>,
+    server: &Server,
+) -> Result<BTreeMap<String, Elicitation>, Fault> {
+    let form = |(key, mut request): (String, Value)| {
+        server.shared.environment.secrets.redact(&mut request);
+        let form = Elicitation::deserialize(&request["params"]).ok();
+        let unsupported = || {
+            Fault::invalid_reply(format!(
+                "it asks for {}, and we answer only forms",
+                request["method"]
+            ))
+        };
+        Ok((
+            key,
+            form.filter(|_| request["method"] == "elicitation/create").ok_or_else(unsupported)?,
+        ))
+    };
+    requests.into_iter().flatten().map(form).collect()
+}
+
+pub(crate) fn read_task(mut task: Value, server: &Server, tool: &Tool) -> Result<TaskState, Fault> {
+    let mut take = |key: &str| task.get_mut(key).map(Value::take).unwrap_or_default();
+    match take("status").as_str() {
+        Some("working") => {
+            let asked = Duration::from_millis(take("pollIntervalMs").as_u64().unwrap_or(500));
+            Ok(TaskState::Working {
+                poll_after: asked.clamp(Duration::from_millis(20), Duration::from_mins(1)),
+            })
+        }
+        Some("input_required") => {
+            let requests =
+                serde_json::from_value(take("inputRequests")).map_err(Fault::invalid_reply)?;
+            forms(requests, server).map(TaskState::NeedsInput)
+        }
+        Some("completed") => match read(take("result"), server, tool)? {
+            Reply::Done(result) => Ok(TaskState::Done(result)),
+            _ => Err(Fault::invalid_reply("its completed task has no result")),
+        },
+        Some("failed") => {
+            let error = serde_json::from_value(take("error")).map_err(Fault::invalid_reply)?;
+            let fault = Fault::from_rpc(&error);
+            let fate = if fault.fate == Fate::Unknown { Fate::Unknown } else { Fate::Answered };
+            Err(Fault { fate, retry_after: None, ..fault })
+        }
+        // Stopped half-way, for all we know.
+        Some("cancelled") => {
+            Err(Fault::new(Fate::Unknown, Code::ToolError, "its task was cancelled"))
+        }
+        other => Err(Fault::invalid_reply(format!("unknown task status {}", json!(other)))),
+    }
+}
+
+/// The length of `value` as compact JSON.
+pub fn json_size(value: &Value) -> usize {
+    struct Counter(usize);
+    impl io::Write for Counter {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    let mut counter = Counter(0);
+    serde_json::to_writer(&mut counter, value).map_or(usize::MAX, |()| counter.0)
+}

@@ -1,0 +1,199 @@
+//! A server that runs as our child: how it is started, read and ended.
+
+use crate::{Environment, ProcessGroup};
+use parking_lot::Mutex;
+use ratchetflow_plan::{self as plan, Code, Error, Result};
+use rmcp::RoleClient;
+use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::transport::{Transport, async_rw::AsyncRwTransport};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::{Context, Poll, ready};
+use std::{io, os::unix::fs::PermissionsExt, path::PathBuf, pin::Pin, process::Stdio};
+use std::{sync::Arc, time::Duration};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader, ReadBuf};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+
+use crate::connection::LIST_LIMIT_BYTES;
+
+/// An oversized line is skipped, so that only its call fails. Past this it is taken as endless.
+const ENDLESS_LINE_BYTES: usize = 512 << 20;
+const LOG_TAIL_BYTES: usize = 2048;
+const EXIT_GRACE: Duration = Duration::from_secs(1);
+
+/// A command line with its variables filled in.
+pub(crate) struct Launch {
+    program: PathBuf,
+    args: Vec<String>,
+    cwd: PathBuf,
+    env: Vec<(String, String)>,
+}
+
+impl Launch {
+    pub(crate) fn resolve(declared: &plan::Stdio, environment: &Environment) -> Result<Self> {
+        let cwd = declared.cwd.as_ref().map(|cwd| environment.resolve(cwd, "cwd")).transpose()?;
+        let cwd = environment.directory.join(cwd.unwrap_or_default());
+        if !cwd.is_dir() {
+            return Err(Error::configuration(format!("its cwd {} is not a folder", cwd.display())));
+        }
+        let inherited = environment.inherited().map(|(name, value)| (name.into(), value.into()));
+        let env: Vec<_> = inherited.chain(environment.resolve_map(&declared.env, "env")?).collect();
+        let command = environment.resolve(&declared.command, "command")?;
+        let path = env.iter().rfind(|(name, _)| name == "PATH").map_or("/usr/bin:/bin", |e| &e.1);
+        let folders = if command.contains('/') { "" } else { path };
+        let executable = |file: &PathBuf| {
+            file.metadata()
+                .is_ok_and(|about| about.is_file() && about.permissions().mode() & 0o111 != 0)
+        };
+        let mut candidates = std::env::split_paths(folders).map(|dir| cwd.join(dir).join(&command));
+        let program = candidates.find(executable).ok_or_else(|| {
+            let place = if folders.is_empty() { "an executable file" } else { "on PATH" };
+            Error::configuration(format!("its command `{command}` is not {place}"))
+        })?;
+        let args = declared.args.iter().map(|arg| environment.resolve(arg, "args"));
+        Ok(Self { program, args: args.collect::<Result<_>>()?, cwd, env })
+    }
+
+    pub(crate) fn start(
+        &self,
+        name: &str,
+        reply_limit: usize,
+        environment: Arc<Environment>,
+    ) -> Result<(Lines<ChildStdout, ChildStdin>, Child)> {
+        let mut command = Command::new(&self.program);
+        command.args(&self.args).current_dir(&self.cwd).env_clear().envs(self.env.iter().cloned());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut group = ProcessGroup::spawn(&mut command).map_err(|error| {
+            let message = format!("cannot start {}: {error}", self.program.display());
+            Error::new(Code::DependencyFailure, message)
+        })?;
+        let leader = &mut group.leader;
+        let pipes = leader.stdin.take().zip(leader.stdout.take()).zip(leader.stderr.take());
+        let ((stdin, stdout), stderr) = pipes.expect("all three were piped above");
+        let lines = Lines::new(stdout, stdin, reply_limit);
+        let log = tokio::spawn(drain(stderr, name.to_owned(), lines.state.clone(), environment));
+        Ok((lines, Child { group, log }))
+    }
+}
+
+pub(crate) struct Child {
+    pub(crate) group: ProcessGroup,
+    log: tokio::task::JoinHandle<()>,
+}
+
+impl Child {
+    /// Ends it as the protocol asks, once its input is closed, and says how it ended.
+    pub(crate) async fn end(mut self) -> String {
+        tokio::time::timeout(EXIT_GRACE, self.group.leader.wait()).await.ok();
+        let status = self.group.terminate(EXIT_GRACE).await;
+        tokio::time::timeout(EXIT_GRACE, &mut self.log).await.ok();
+        self.log.abort();
+        status.map_or_else(|error| error.to_string(), |status| status.to_string())
+    }
+}
+
+/// What the connection needs to know of the pipes, and they of it.
+#[derive(Default)]
+pub(crate) struct PipeState {
+    /// The bytes of the line being received.
+    pub(crate) unfinished_line: AtomicUsize,
+    /// Each clone that is held raises the limit on a line to that of a tool list.
+    pub(crate) listing: Arc<()>,
+    pub(crate) log_tail: Mutex<String>,
+}
+
+/// A full stderr pipe would block the child, so it is always read.
+async fn drain(
+    stderr: ChildStderr,
+    server: String,
+    state: Arc<PipeState>,
+    environment: Arc<Environment>,
+) {
+    let (mut stderr, mut bytes) = (BufReader::new(stderr), Vec::new());
+    while let Ok(1..) = (&mut stderr).take(64 << 10).read_until(b'\n', &mut bytes).await {
+        let mut line = String::from_utf8_lossy(&bytes).into_owned();
+        bytes.clear();
+        environment.secrets.redact_text(&mut line);
+        tracing::debug!(server, "{}", line.trim_end());
+        let mut tail = state.log_tail.lock();
+        tail.push_str(&line);
+        let excess = tail.ceil_char_boundary(tail.len().saturating_sub(LOG_TAIL_BYTES));
+        tail.drain(..excess);
+    }
+}
+
+/// rmcp's transport of lines, under the limit that fits what we are waiting for.
+pub(crate) struct Lines<R: AsyncRead + Unpin, W: AsyncWrite> {
+    /// Empty only while its limit is being set, which takes it by value.
+    transport: Option<AsyncRwTransport<RoleClient, Metered<R>, W>>,
+    reply_limit: usize,
+    pub(crate) state: Arc<PipeState>,
+}
+
+impl<R, W> Lines<R, W>
+where
+    R: AsyncRead + Send + Unpin,
+    W: AsyncWrite + Send + Unpin + 'static,
+{
+    pub(crate) fn new(input: R, output: W, reply_limit: usize) -> Self {
+        let state = Arc::<PipeState>::default();
+        let transport = AsyncRwTransport::new(Metered { input, state: state.clone() }, output);
+        Self { transport: Some(transport), reply_limit, state }
+    }
+
+    fn limited(&mut self) -> &mut AsyncRwTransport<RoleClient, Metered<R>, W> {
+        let listing = Arc::strong_count(&self.state.listing) > 1;
+        let limit = self.reply_limit.max(if listing { LIST_LIMIT_BYTES } else { 0 });
+        let transport = self.transport.take().expect("it is put back on the next line");
+        self.transport.insert(transport.with_max_line_length(limit))
+    }
+}
+
+impl<R, W> Transport<RoleClient> for Lines<R, W>
+where
+    R: AsyncRead + Send + Unpin,
+    W: AsyncWrite + Send + Unpin + 'static,
+{
+    type Error = io::Error;
+
+    fn send(
+        &mut self,
+        item: ClientJsonRpcMessage,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        self.limited().send(item)
+    }
+
+    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
+        self.limited().receive().await
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        self.limited().close().await
+    }
+}
+
+pub(crate) struct Metered<R> {
+    input: R,
+    state: Arc<PipeState>,
+}
+
+impl<R: AsyncRead + Unpin> AsyncRead for Metered<R> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        let before = buffer.filled().len();
+        ready!(Pin::new(&mut self.input).poll_read(cx, buffer))?;
+        let read = &buffer.filled()[before..];
+        let unfinished = match read.iter().rev().position(|byte| *byte == b'\n') {
+            Some(after_newline) => after_newline,
+            None => self.state.unfinished_line.load(Relaxed) + read.len(),
+        };
+        self.state.unfinished_line.store(unfinished, Relaxed);
+        if unfinished > ENDLESS_LINE_BYTES {
+            buffer.set_filled(before);
+            return Poll::Ready(Err(io::Error::other("an endless line")));
+        }
+        Poll::Ready(Ok(()))
+    }
+}
