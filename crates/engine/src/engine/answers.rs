@@ -1,0 +1,205 @@
+//! Answering a wait: which one is meant, who may, and what counts as an answer.
+
+use super::{Core, Engine};
+use crate::{Caller, Code, Error, Result, WaitKind, WaitState};
+use ratchetflow_gate::json_size;
+use ratchetflow_plan::Schema;
+use ratchetflow_store::{self as store, Answer, Run, Wait};
+use serde_json::{Value, json};
+
+#[derive(Clone, Debug, Default)]
+pub struct Response {
+    /// Text stands for the JSON that it spells, where the wait rules text out.
+    pub value: Value,
+    pub wait_id: Option<String>,
+    pub comment: Option<String>,
+}
+
+impl Engine {
+    /// Records the answer and wakes the run. The first answer wins.
+    pub async fn answer(&self, run_id: &str, response: Response, caller: &Caller) -> Result<()> {
+        let run = self.visible_run(run_id, caller).await?;
+        let wait = intended(&run, response.wait_id.as_deref())?;
+        caller.check_may_answer(wait)?;
+        if json_size(&response.value) + response.comment.as_ref().map_or(0, String::len)
+            > super::start::INPUT_LIMIT_BYTES
+        {
+            return Err(Error::new(
+                Code::RunResponseInvalid,
+                "the answer is over the limit of 1 MiB",
+            ));
+        }
+        if response.wait_id.is_none() && repeats_an_answer(&run, &response.value, caller) {
+            let message = "you gave this answer to an earlier question of the run; if it is meant \
+                           for the open one, send it with that `wait_id`";
+            return Err(Error::new(Code::WaitIdRequired, message));
+        }
+        let answer = Answer {
+            response: interpret(wait, response.value)
+                .map_err(|why| Error::new(Code::RunResponseInvalid, why))?,
+            by: caller.name.clone(),
+            token_id: caller.token_id().map(str::to_owned),
+            at: store::now(),
+            comment: response.comment,
+        };
+        self.check_can_continue(&run).await?;
+        if !self.0.store.answer(wait, answer).await? {
+            let run = self.visible_run(run_id, caller).await?;
+            return Err(already_settled(
+                run.waits.iter().find(|now| now.id == wait.id).unwrap_or(wait),
+            ));
+        }
+        self.0.active(run_id).inspect(|active| active.wake());
+        Ok(())
+    }
+
+    /// An answer given from a shell that lacks the job's variables would only doom the run.
+    async fn check_can_continue(&self, run: &Run) -> Result<()> {
+        if self.0.options.serving || run.owner.is_some() || self.0.store.is_served().await? {
+            return Ok(());
+        }
+        let version = self.0.version(&run.start.version).await?;
+        let checked = self.check_environment([version.plan.job(&run.start.job)?]);
+        checked.map_err(|error| {
+            error.within("the answer was not recorded, since the run could not go on here")
+        })
+    }
+}
+
+impl Core {
+    /// Ends each `login` wait whose server has been logged in to since it opened.
+    pub(super) async fn end_login_waits(&self) -> Result<()> {
+        for wait in self.store.open_login_waits().await? {
+            let Some(run) = self.store.run(&wait.run_id).await? else { continue };
+            let version = self.version(&run.start.version).await?;
+            let name =
+                wait.question.details.as_ref().and_then(|details| details["server"].as_str());
+            let server = version
+                .plan
+                .server(name.unwrap_or_default())
+                .and_then(|server| self.gate.server(server));
+            // A little earlier counts too: a login may land between the refusal and the wait.
+            if let Ok(server) = server
+                && let Ok(Some(at)) = server.logged_in_at().await
+                && run
+                    .waits
+                    .iter()
+                    .filter_map(|w| w.answer.as_ref())
+                    .all(|given| given.response["logged_in_at"] != at)
+                && at > wait.opened_at - 1000
+            {
+                let response = json!({"logged_in_at": at});
+                let answer =
+                    Answer { response, by: "login".into(), token_id: None, at, comment: None };
+                self.store.answer(&wait, answer).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn intended<'r>(run: &'r Run, wait_id: Option<&str>) -> Result<&'r Wait> {
+    let mut open = run.waits.iter().filter(|wait| wait.state == WaitState::Open);
+    let wait = match (wait_id, open.next(), open.next()) {
+        (Some(id), ..) => run.waits.iter().find(|wait| wait.id == id),
+        (None, Some(_), Some(_)) => {
+            return Err(Error::new(
+                Code::WaitIdRequired,
+                "the run has several open waits; name one by its `wait_id`",
+            ));
+        }
+        (None, only, _) => only.or(run.waits.last()),
+    };
+    match wait {
+        Some(wait) if wait.state == WaitState::Open => Ok(wait),
+        Some(settled) => Err(already_settled(settled)),
+        None => {
+            let which = if wait_id.is_some() { "no such wait" } else { "no wait" };
+            Err(Error::new(
+                Code::RunNotWaiting,
+                format!("the run has {which}; its status is {}", run.status),
+            ))
+        }
+    }
+}
+
+fn already_settled(wait: &Wait) -> Error {
+    let how = match (&wait.answer, wait.state) {
+        (Some(answer), _) if answer.response.is_boolean() => {
+            format!(
+                "was {} by {}",
+                if answer.response == true { "approved" } else { "rejected" },
+                answer.by
+            )
+        }
+        (Some(answer), _) => format!("was answered by {}", answer.by),
+        (None, WaitState::Closed) => "was closed".to_owned(),
+        (None, _) => "has expired".to_owned(),
+    };
+    Error::new(Code::RunNotWaiting, format!("the wait of step `{}` {how}", wait.question.step))
+}
+
+/// A program that resends an answer blindly must not decide the next question with it.
+fn repeats_an_answer(run: &Run, value: &Value, caller: &Caller) -> bool {
+    run.waits.iter().any(|wait| {
+        let earlier = wait
+            .answer
+            .as_ref()
+            .filter(|a| a.token_id.is_some() && a.token_id.as_deref() == caller.token_id());
+        earlier.is_some_and(|earlier| {
+            interpret(wait, value.clone()).is_ok_and(|same| same == earlier.response)
+        })
+    })
+}
+
+/// The answer in the one form that is stored, or why it is none.
+fn interpret(wait: &Wait, value: Value) -> Result<Value, String> {
+    let schema = wait.question.schema.clone().and_then(|schema| Schema::compile(schema).ok());
+    let word = value.as_str().map(|text| text.trim().to_lowercase());
+    let yes_or_no = match word.as_deref() {
+        Some("true" | "yes" | "y" | "approve") => Some(true),
+        Some("false" | "no" | "n" | "reject") => Some(false),
+        _ => value.as_bool(),
+    };
+    match (wait.kind, schema) {
+        (WaitKind::Approval | WaitKind::Write, _) => yes_or_no
+            .map(Value::from)
+            .ok_or_else(|| "answer `true` to approve or `false` to reject".into()),
+        (WaitKind::Ask, _) if wait.question.declinable && yes_or_no == Some(false) => {
+            Ok(false.into())
+        }
+        (WaitKind::Ask, None) if value.is_string() || wait.question.declinable => Ok(value),
+        (WaitKind::Ask, None) => Err("the answer must be text".into()),
+        (WaitKind::Ask, Some(schema)) => fit(&schema, value),
+        (WaitKind::Uncertain, schema) => decision(value, schema.as_ref()),
+        (WaitKind::Login, _) => {
+            Err("this wait ends by itself after `ratchetflow mcp login`".into())
+        }
+    }
+}
+
+fn fit(schema: &Schema, value: Value) -> Result<Value, String> {
+    let mut value = schema.decode_text(value);
+    schema.fill_defaults(&mut value);
+    schema.check(&value).map_err(|why| format!("the answer does not fit its schema: {why}"))?;
+    Ok(value)
+}
+
+/// `retry`, `done`, `fail`, or `{"decision": "done", "result": …}`.
+fn decision(value: Value, result_schema: Option<&Schema>) -> Result<Value, String> {
+    let mut given = match value {
+        Value::String(text) => {
+            serde_json::from_str(&text).unwrap_or_else(|_| json!({"decision": text.trim()}))
+        }
+        other => other,
+    };
+    let result = given.get_mut("result").map(Value::take);
+    match (given["decision"].as_str(), result, result_schema) {
+        (Some("retry" | "done" | "fail"), None, _) => Ok(json!({"decision": given["decision"]})),
+        (Some("done"), Some(result), Some(schema)) => {
+            Ok(json!({"decision": "done", "result": fit(schema, result)?}))
+        }
+        (Some("done"), Some(result), None) => Ok(json!({"decision": "done", "result": result})),
+        _ => Err(r#"answer `retry`, `done`, `fail`, or {"decision": "done", "result": …}"#.into()),
+    }
+}

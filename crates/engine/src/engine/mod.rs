@@ -1,0 +1,116 @@
+//! The engine's public face. Each file beside this one adds the methods of one subject.
+
+mod answers;
+mod history;
+mod inventory;
+mod preflight;
+mod scheduler;
+mod start;
+mod tokens;
+mod versions;
+
+pub use answers::Response;
+pub use inventory::ServerReport;
+pub use start::{INPUT_LIMIT_BYTES, RunHandle, Start};
+pub use tokens::{Access, NewToken};
+
+use crate::{PipelineFile, Record, RecordKind, Result};
+use ratchetflow_gate::{Environment, Gate, oauth::LoginFiles};
+use ratchetflow_store::Store;
+use serde_json::Value;
+use std::{collections::HashMap, num::NonZeroU32, path::PathBuf, sync::Arc};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+/// Runs the jobs of one pipeline. Clones are handles to the same engine.
+#[derive(Clone)]
+pub struct Engine(Arc<Core>);
+
+pub(crate) struct Core {
+    pub(crate) file: PipelineFile,
+    pub(crate) options: Options,
+    pub(crate) store: Store,
+    pub(crate) gate: Gate,
+    /// Once cancelled, no new effect starts, and runs are released to their next owner.
+    pub(crate) closing: CancellationToken,
+    tasks: TaskTracker,
+    versions: versions::Versions,
+    scheduler: scheduler::Scheduler,
+    preflights: preflight::Passed,
+    tokens: tokens::Cache,
+}
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub state: State,
+    /// The values of `$NAME`, which win over those of `.env`.
+    pub environment: HashMap<String, String>,
+    /// Whether to take up every run that is ready: those of dead processes, and those answered
+    /// or expired elsewhere.
+    pub serving: bool,
+    pub skip_preflight: bool,
+    /// The runs that one token may start in a minute.
+    pub start_rate_limit: Option<NonZeroU32>,
+    pub observer: Option<Observer>,
+}
+
+/// Called with a run's id, on the run's own task, for each thing that happens to it here.
+pub type Observer = Arc<dyn Fn(&str, Event) + Send + Sync>;
+
+#[derive(Clone, Debug, Default)]
+pub enum State {
+    /// `.ratchetflow/` beside the pipeline.
+    #[default]
+    BesideFile,
+    Directory(PathBuf),
+    /// Nothing outlives the engine.
+    Memory,
+}
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    Started { step: Arc<str>, kind: RecordKind, request: Option<Arc<Value>> },
+    Recorded(Arc<Record>),
+}
+
+impl Engine {
+    /// Opens the pipeline's state. To start runs, [`Self::deploy`] a version.
+    pub async fn open(file: &PipelineFile, mut options: Options) -> Result<Self> {
+        let values = std::mem::take(&mut options.environment);
+        let environment = Arc::new(Environment::load(&file.directory, values)?);
+        let store = match &options.state {
+            State::BesideFile => Store::open(&file.directory.join(".ratchetflow"), &file.name)?,
+            State::Directory(directory) => Store::open(directory, &file.name)?,
+            State::Memory => Store::in_memory(&file.name)?,
+        };
+        let logins = Arc::new(LoginFiles::of_user(&environment));
+        Ok(Self(Arc::new(Core {
+            file: file.clone(),
+            options,
+            store,
+            gate: Gate::new(environment, logins),
+            closing: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            versions: Default::default(),
+            scheduler: Default::default(),
+            preflights: Default::default(),
+            tokens: Default::default(),
+        })))
+    }
+
+    pub fn file(&self) -> &PipelineFile {
+        &self.0.file
+    }
+
+    /// The pipeline's MCP servers, to list their tools or log in.
+    pub fn gate(&self) -> &Gate {
+        &self.0.gate
+    }
+
+    /// Lets writes in flight finish, releases every run, and ends every child process.
+    pub async fn close(&self) {
+        self.0.closing.cancel();
+        self.0.tasks.close();
+        self.0.tasks.wait().await;
+        self.0.gate.close().await;
+    }
+}

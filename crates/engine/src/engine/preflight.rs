@@ -1,0 +1,97 @@
+//! What can be known to be wrong before a job's first step.
+
+use super::{Core, Engine};
+use crate::{Code, Error, Result, Version};
+use futures::future::join_all;
+use parking_lot::Mutex;
+use ratchetflow_gate::{Gate, Server};
+use ratchetflow_plan::{Binding, Job, McpStep};
+use std::{collections::HashMap, sync::Arc, time::Duration, time::Instant};
+
+/// By job: the version that last passed, and when.
+#[derive(Default)]
+pub(super) struct Passed(Mutex<HashMap<String, (String, Instant)>>);
+
+impl Engine {
+    /// Checks, offline, that the variables and commands that these jobs need are there.
+    pub fn check_environment<'j>(&self, jobs: impl IntoIterator<Item = &'j Job>) -> Result<()> {
+        let mut servers: Vec<_> = jobs.into_iter().flat_map(Job::servers).collect();
+        servers.sort_by_key(|server| &server.name);
+        servers.dedup_by_key(|server| &server.name);
+        Error::all_of(servers.into_iter().filter_map(|server| self.0.gate.server(server).err()))
+    }
+
+    /// Asks each server that these jobs call for its tools, and reports every problem together.
+    pub async fn check_live(&self, jobs: &[&Job], timeout: Duration) -> Vec<Error> {
+        problems(&self.0.gate, jobs, timeout).await
+    }
+}
+
+impl Core {
+    pub(super) async fn preflight(&self, version: &Version, job: &Job) -> Result<()> {
+        let settings = version.plan.preflight;
+        let still_stands = |(passed, at): &(String, Instant)| {
+            *passed == version.id && at.elapsed() < settings.cache
+        };
+        if self.options.skip_preflight
+            || settings.disabled
+            || self.preflights.0.lock().get(&job.name).is_some_and(still_stands)
+        {
+            return Ok(());
+        }
+        let found = Box::pin(problems(&self.gate, &[job], settings.timeout)).await;
+        // On a server, the run starts and waits for the login.
+        let fatal = found
+            .into_iter()
+            .filter(|error| !self.options.serving || error.code != Code::LoginRequired);
+        Error::all_of(fatal)?;
+        self.preflights.0.lock().insert(job.name.clone(), (version.id.clone(), Instant::now()));
+        Ok(())
+    }
+}
+
+async fn problems(gate: &Gate, jobs: &[&Job], timeout: Duration) -> Vec<Error> {
+    let mut by_server = std::collections::BTreeMap::<_, Vec<&McpStep>>::new();
+    for call in jobs.iter().flat_map(|job| &job.calls) {
+        by_server.entry(&call.server.name).or_default().push(call);
+    }
+    let probe = async |calls: Vec<&McpStep>| {
+        let server = gate.server(&calls[0].server)?;
+        let late = |_| {
+            Error::new(Code::Timeout, format!("{server}: it did not list its tools in {timeout:?}"))
+        };
+        tokio::time::timeout(timeout, check_calls(&server, &calls)).await.map_err(late)?
+    };
+    let probed = join_all(by_server.into_values().map(probe)).await;
+    let mut found: Vec<_> =
+        probed.into_iter().flat_map(|result| result.unwrap_or_else(|error| vec![error])).collect();
+    let mut seen = std::collections::HashSet::new();
+    found.retain(|error| seen.insert(error.message.clone()));
+    found
+}
+
+async fn check_calls(server: &Arc<Server>, calls: &[&McpStep]) -> Result<Vec<Error>> {
+    let names: Vec<_> = calls.iter().map(|call| call.tool.as_str()).collect();
+    let check = |(tool, call): (Result<Arc<ratchetflow_gate::Tool>>, &&McpStep)| {
+        let tool = tool?;
+        let Binding::Map(arguments) = &call.arguments else { return Ok(()) };
+        let sent: Vec<_> = arguments.iter().map(|(name, _)| name.as_str()).collect();
+        let required = tool.advertised.input_schema["required"].as_array().into_iter().flatten();
+        let unsent: Vec<_> =
+            required.filter_map(|name| name.as_str()).filter(|name| !sent.contains(name)).collect();
+        if unsent.is_empty() {
+            return Ok(());
+        }
+        let (unsent, sent) = (unsent.join(", "), sent.join(", "));
+        let why =
+            format!("it requires [{unsent}], which this call never sends (it sends: [{sent}])");
+        Err(Error::new(Code::InvalidArguments, format!("tool `{}` of {server}: {why}", call.tool)))
+    };
+    Ok(server
+        .check_tools(&names)
+        .await?
+        .into_iter()
+        .zip(calls)
+        .filter_map(|pair| check(pair).err())
+        .collect())
+}

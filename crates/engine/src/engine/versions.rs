@@ -1,0 +1,85 @@
+//! The current version, and the older ones that runs are still on.
+
+use super::{Core, Engine};
+use crate::{Code, Error, Result, Version};
+use parking_lot::{Mutex, RwLock};
+use ratchetflow_plan::{Effect, Server};
+use std::{collections::VecDeque, sync::Arc};
+
+const CACHED_VERSIONS: usize = 16;
+
+#[derive(Default)]
+pub(super) struct Versions {
+    current: RwLock<Option<Arc<Version>>>,
+    older: Mutex<VecDeque<Arc<Version>>>,
+}
+
+impl Engine {
+    /// Saves a version, and makes it the one that new runs start on.
+    pub async fn deploy(&self, version: Version) -> Result<Arc<Version>> {
+        self.0.store.save_version(&version.id, &version.sources).await?;
+        Ok(self.0.versions.current.write().insert(Arc::new(version)).clone())
+    }
+
+    /// The version deployed here or, failing that, the latest saved.
+    pub async fn current(&self) -> Result<Arc<Version>> {
+        self.0.current().await
+    }
+}
+
+impl Core {
+    pub(super) async fn current(&self) -> Result<Arc<Version>> {
+        if let Some(current) = self.versions.current.read().clone() {
+            return Ok(current);
+        }
+        let Some(id) = self.store.latest_version_id().await? else {
+            return Err(Error::configuration(format!(
+                "no version of {} has been saved",
+                self.file.name
+            )));
+        };
+        let latest = self.version(&id).await?;
+        Ok(self.versions.current.write().get_or_insert(latest).clone())
+    }
+
+    pub(super) async fn version(&self, id: &str) -> Result<Arc<Version>> {
+        let cached = {
+            let (current, older) = (self.versions.current.read(), self.versions.older.lock());
+            current.iter().chain(&*older).find(|version| version.id == id).cloned()
+        };
+        if let Some(version) = cached {
+            return Ok(version);
+        }
+        let lost = || {
+            Error::new(Code::StateUnavailable, format!("version {id} is missing from the state"))
+        };
+        let saved = self.store.version(id).await?.ok_or_else(lost)?;
+        let version =
+            Arc::new(Version { plan: saved.sources.plan()?, id: saved.id, sources: saved.sources });
+        let mut older = self.versions.older.lock();
+        older.push_front(version.clone());
+        older.truncate(CACHED_VERSIONS);
+        Ok(version)
+    }
+
+    /// Whether the current version forbids a call that an older one allowed.
+    pub(crate) fn has_revoked(&self, old: &Version, server: &Server, tool: &str) -> bool {
+        let current = self.versions.current.read();
+        let Some(current) = current.as_ref().filter(|current| current.id != old.id) else {
+            return false;
+        };
+        let servers = || current.plan.servers.iter();
+        let renamed = || servers().find(|other| other.transport == server.transport);
+        match servers().find(|other| other.name == server.name).or_else(renamed) {
+            None => server.catalog.is_some(),
+            Some(now) if now.catalog.is_none() => false,
+            // A tool that a reviewer has found to write must not go on being treated as a read.
+            Some(now) => match now.declared_effect(tool) {
+                Some(effect) => {
+                    effect == Effect::Write && server.declared_effect(tool) == Some(Effect::Read)
+                }
+                None => true,
+            },
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Runs and waits as callers get them: the same objects on every interface.
+
+use crate::{Caller, Error, Record, Status, WaitKind, WaitState};
+use ratchetflow_store::{self as store, Metrics, Millis, Run, Wait};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct RunResult {
+    pub run_id: String,
+    pub status: Status,
+    pub final_state: Value,
+    pub error: Option<Error>,
+    /// The oldest open wait.
+    pub waiting: Option<WaitView>,
+    /// All open waits, when there are several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waits: Vec<WaitView>,
+    pub metrics: RunMetrics,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct RunMetrics {
+    pub duration_ms: i64,
+    #[serde(flatten)]
+    pub counts: Metrics,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct WaitView {
+    pub wait_id: String,
+    pub kind: WaitKind,
+    pub step: String,
+    pub prompt: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<Value>,
+    /// A draft of the answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub approvers: Vec<String>,
+    /// A write's exact arguments. Tokens do not get them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub details: Option<Value>,
+    pub expires_at: Option<String>,
+}
+
+/// A run result with its place in the history.
+#[derive(Clone, Debug, Serialize)]
+pub struct RunSummary {
+    #[serde(flatten)]
+    pub result: RunResult,
+    pub job: String,
+    pub source: String,
+    pub version: String,
+    pub started_at: String,
+}
+
+/// All that a run did, in order.
+#[derive(Debug, Serialize)]
+pub struct Transcript {
+    #[serde(flatten)]
+    pub summary: RunSummary,
+    pub transcript: Vec<Entry>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Entry {
+    Effect(Record),
+    Wait {
+        #[serde(flatten)]
+        wait: Box<WaitView>,
+        state: WaitState,
+        /// `{response, by, at, comment}`.
+        answer: Option<Value>,
+    },
+}
+
+/// RFC 3339, in UTC.
+pub fn timestamp(at: Millis) -> String {
+    format!("{:.3}", jiff::Timestamp::from_millisecond(at).unwrap_or_default())
+}
+
+impl RunResult {
+    pub(crate) fn of(run: Run, caller: &Caller) -> Self {
+        let open = || run.waits.iter().filter(|wait| wait.state == WaitState::Open);
+        let mut waits: Vec<_> = open().map(|wait| WaitView::of(wait, caller)).collect();
+        let holds_call =
+            run.status == Status::Running && open().any(|wait| wait.question.holds_call);
+        let duration_ms = (run.ended_at.unwrap_or_else(store::now) - run.start.started_at).max(0);
+        Self {
+            run_id: run.start.id,
+            status: if holds_call { Status::Waiting } else { run.status },
+            final_state: run.output,
+            error: run.error.map(|error| caller.censor(error)),
+            waiting: if waits.len() == 1 { waits.pop() } else { waits.first().cloned() },
+            waits,
+            metrics: RunMetrics { duration_ms, counts: run.metrics },
+        }
+    }
+
+    pub fn open_waits(&self) -> &[WaitView] {
+        if self.waits.is_empty() { self.waiting.as_slice() } else { &self.waits }
+    }
+}
+
+impl RunSummary {
+    pub(crate) fn of(run: Run, caller: &Caller) -> Self {
+        let start = run.start.clone();
+        Self {
+            result: RunResult::of(run, caller),
+            job: start.job,
+            source: start.source,
+            version: start.version,
+            started_at: timestamp(start.started_at),
+        }
+    }
+}
+
+impl WaitView {
+    pub(crate) fn of(wait: &Wait, caller: &Caller) -> Self {
+        let question = wait.question.clone();
+        Self {
+            wait_id: wait.id.clone(),
+            kind: wait.kind,
+            step: question.step,
+            prompt: question.prompt,
+            schema: question.schema,
+            default: question
+                .draft
+                .filter(|_| caller.token_id().is_none() || caller.check_may_answer(wait).is_ok()),
+            approvers: question.approvers,
+            details: question.details.filter(|_| caller.token_id().is_none()),
+            expires_at: wait.expires_at.map(timestamp),
+        }
+    }
+}
+
+impl Entry {
+    pub(crate) fn of_wait(wait: &Wait, caller: &Caller) -> Self {
+        let answer = wait.answer.as_ref().map(|answer| {
+            let mut shown = signature(answer);
+            shown["response"] = answer.response.clone();
+            shown
+        });
+        Self::Wait { wait: WaitView::of(wait, caller).into(), state: wait.state, answer }
+    }
+}
+
+/// Who answered and when, as later steps read it.
+pub(crate) fn signature(answer: &store::Answer) -> Value {
+    json!({"by": answer.by, "at": timestamp(answer.at), "comment": answer.comment})
+}

@@ -1,0 +1,19 @@
+//! `mcp`: one call of a tool, or one a page.
+
+use super::Fields;
+use crate::tool_call::{ToolCall, collect_pages};
+use crate::walk::{Flow, Place};
+use ratchetflow_plan::{McpStep, Scope};
+use serde_json::json;
+
+pub(super) async fn run(at: &Place<'_>, step: &McpStep, scope: &Scope) -> Flow<Fields> {
+    let arguments = step.arguments.resolve(scope)?;
+    let call = ToolCall { server: &step.server, tool: &step.tool, arguments, writes: &step.writes };
+    match &step.items {
+        None => call.make(at, scope).await,
+        Some(items) => {
+            let list = collect_pages(at, call, scope, items, step.page.as_ref()).await?;
+            Ok(json!({"result": list, "content": []}).into())
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! A tool call made durable: its approval, its retries, and the questions or task that it may
+//! turn into. Each message that goes out is an effect of its own.
+
+mod forms;
+mod pages;
+mod send;
+mod task;
+
+pub(crate) use pages::collect_pages;
+
+use crate::walk::{Flow, Place, Settled, Stop, require_yes};
+use crate::{Code, Error, report::signature, steps::guard};
+use forms::Forms;
+use ratchetflow_gate::{Call, Reply, Round, SessionUse};
+use ratchetflow_plan::{self as plan, Scope, Writes};
+use ratchetflow_store::{Answer, Question, WaitKind};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::{sync::Arc, time::Duration};
+
+const ROUND_LIMIT: usize = 32;
+
+pub(crate) struct ToolCall<'c> {
+    pub(crate) server: &'c Arc<plan::Server>,
+    pub(crate) tool: &'c str,
+    pub(crate) arguments: Value,
+    pub(crate) writes: &'c Writes,
+}
+
+impl ToolCall<'_> {
+    /// Returns `{result, content}`, with `answer` if a person had a say.
+    pub(crate) async fn make(&self, at: &Place<'_>, scope: &Scope) -> Flow<Arc<Value>> {
+        let approval = self.approve(at, scope).await?;
+        let output =
+            self.server.declared_tool(self.tool).and_then(|tool| tool.output_schema.as_ref());
+        let describe = || Question {
+            prompt: format!("The call of `{}` on `{}`", self.tool, self.server.name),
+            schema: output.map(|schema| schema.json().clone()),
+            details: Some(self.describe()),
+            ..Question::default()
+        };
+        let mut fields = at.settle(describe, |at| self.converse(at)).await?;
+        if let Some(answer) = approval {
+            Arc::make_mut(&mut fields)["answer"] = signature(&answer);
+        }
+        Ok(fields)
+    }
+
+    fn describe(&self) -> Value {
+        json!({"server": self.server.name, "tool": self.tool, "arguments": self.arguments})
+    }
+
+    fn for_gate<'a>(&'a self, at: &'a Place) -> Call<'a> {
+        let walk = at.walk;
+        let continued = walk.sessions.lock().contains(&self.server.name);
+        Call {
+            tool: self.tool,
+            arguments: &self.arguments,
+            may_write: !matches!(self.writes, Writes::Deny),
+            identity: &walk.identity,
+            session: SessionUse { run_id: &walk.journal.run.id, continued },
+            listed_after: walk.resumed_at,
+        }
+    }
+
+    async fn approve(&self, at: &Place<'_>, scope: &Scope) -> Flow<Option<Answer>> {
+        let Writes::Approve { audience, when } = self.writes else { return Ok(None) };
+        let at = at.child("#approve");
+        if !guard::holds_quietly(&at.child("#when"), when.as_ref(), scope)? {
+            return Ok(None);
+        }
+        // Nobody should be asked about a call that would be refused.
+        ratchetflow_gate::check_policy(self.server, &self.for_gate(&at))?;
+        let prompt = format!("Allow this call of `{}` on `{}`?", self.tool, self.server.name);
+        let question = Question { prompt, details: Some(self.describe()), ..Question::default() };
+        require_yes(at.ask(WaitKind::Write, question, Some(audience)).await?).map(Some)
+    }
+
+    /// Calls the tool until it has no more questions.
+    async fn converse(&self, at: Place<'_>) -> Flow<Settled> {
+        let (mut round, mut forms, mut started_over) = (Round::default(), Forms::default(), false);
+        for earlier in 0..ROUND_LIMIT {
+            let at = at.nth("round", earlier);
+            let reply = match self.send(&at, &round).await {
+                Ok(Ok(reply)) if reply.get("result").is_none() => reply,
+                // The server's state may not have lived as long as our wait. The answers have.
+                Err(Stop::Failure(failure))
+                    if failure.refused && round.state.is_some() && !started_over =>
+                {
+                    (round, started_over) = (Round::default(), true);
+                    forms.reuse_answers();
+                    continue;
+                }
+                settled => return settled,
+            };
+            match Reply::deserialize(&*reply) {
+                Ok(Reply::Task { task_id }) => {
+                    return Box::pin(self.follow_task(&at, &task_id)).await;
+                }
+                Ok(Reply::NeedsInput { forms: asked, state }) => {
+                    if asked.is_empty() {
+                        at.child("#next").pause(Duration::from_millis(100)).await?;
+                    }
+                    round = Round { responses: forms.fill(&at, asked).await?, state };
+                }
+                _ => return Err(at.diverged()),
+            }
+        }
+        Err(self.exhausted(format_args!("it still asks for input after {ROUND_LIMIT} rounds")))
+    }
+
+    fn exhausted(&self, why: std::fmt::Arguments) -> Stop {
+        self.error(Code::BudgetExhausted, why).into()
+    }
+
+    fn error(&self, code: Code, why: impl std::fmt::Display) -> Error {
+        Error::new(
+            code,
+            format!("tool `{}` of MCP server `{}`: {why}", self.tool, self.server.name),
+        )
+    }
+}

@@ -1,0 +1,112 @@
+//! One message to a tool, sent again only where that is safe.
+
+use super::{ToolCall, forms};
+use crate::walk::{Failure, Flow, Outcome, Place, RecordKind, Request, Settled, Stop};
+use crate::{Code, Error};
+use futures::FutureExt;
+use ratchetflow_gate::{Admitted, Fate, Fault, Repeat, Round};
+use ratchetflow_plan::{Effect, Retry, Session};
+use ratchetflow_store::{Question, WaitKind};
+use serde_json::{Value, json};
+use std::time::Duration;
+
+/// A server that asks for a longer pause than this has the call fail instead.
+const RETRY_AFTER_LIMIT: Duration = Duration::from_mins(10);
+
+impl ToolCall<'_> {
+    pub(super) async fn send(&self, at: &Place<'_>, round: &Round) -> Flow<Settled> {
+        let (retry, mut retries, mut tries) = (self.server.retry, 0, 0);
+        loop {
+            let this_try = at.nth("try", tries);
+            tries += 1;
+            let sent = self.send_once(&this_try, round).await;
+            if self.server.session == Session::PerRun && matches!(sent, Ok(Ok(_))) {
+                at.walk.sessions.lock().insert(self.server.name.clone());
+            }
+            let Err(Stop::Failure(failure)) = &sent else { return sent };
+            if failure.error.code == Code::LoginRequired
+                && self.wait_for_login(&this_try, &failure.error).await?
+            {
+                continue;
+            }
+            let floor = failure.retry_after_ms.map(Duration::from_millis);
+            let Some(floor) = floor.filter(|floor| *floor <= RETRY_AFTER_LIMIT) else {
+                return sent;
+            };
+            retries += 1;
+            if retries >= retry.max_attempts {
+                return sent;
+            }
+            at.nth("try", tries).pause(backoff(retry, retries).max(floor)).await?;
+        }
+    }
+
+    async fn send_once(&self, at: &Place<'_>, round: &Round) -> Flow<Settled> {
+        let mut request = self.describe();
+        if !round.responses.is_empty() {
+            request["responses"] = json!(round.responses);
+        }
+        let prepare = async {
+            let admitted = self.admit(at).await?;
+            let repeat = admitted.repeat;
+            let perform = async move {
+                at.walk.journal.count(|metrics| metrics.tool_calls += 1);
+                let asker = |form| forms::fill_during_call(at, form).boxed();
+                outcome(
+                    admitted.send(round, &asker).await.map(ratchetflow_gate::Reply::into_json),
+                    repeat,
+                )
+            };
+            Ok((repeat, perform))
+        };
+        at.act(Request::new(RecordKind::Call, request), prepare).await
+    }
+
+    pub(super) async fn admit<'a>(&'a self, at: &'a Place<'_>) -> Result<Admitted<'a>, Failure> {
+        let engine = &at.walk.engine;
+        if engine.has_revoked(&at.walk.version, self.server, self.tool) {
+            return Err(self
+                .error(Code::Forbidden, "it has been taken out of the catalog since this run began")
+                .into());
+        }
+        let admitted = engine.gate.server(self.server)?.admit(self.for_gate(at)).await;
+        let declared = self.server.declared_tool(self.tool);
+        let repeatable = declared.is_none_or(|tool| tool.effect == Effect::Read || tool.idempotent);
+        admitted.map_err(|fault| failure(fault, repeatable))
+    }
+
+    /// A server can wait for somebody to log in. A command fails, and says how to.
+    async fn wait_for_login(&self, at: &Place<'_>, error: &Error) -> Flow<bool> {
+        let request = Request::new(RecordKind::Decision, Value::Null);
+        if *at.child("#may-wait").note(&request, || Ok(at.walk.engine.options.serving.into()))?
+            == false
+        {
+            return Ok(false);
+        }
+        let details = Some(json!({"server": self.server.name}));
+        let question = Question { prompt: error.message.clone(), details, ..Question::default() };
+        at.child("#login")
+            .ask(WaitKind::Login, question, Some(&Default::default()))
+            .await
+            .map(|_| true)
+    }
+}
+
+pub(super) fn outcome(sent: Result<Value, Fault>, repeat: Repeat) -> Outcome {
+    match sent {
+        Ok(reply) => Outcome::Done(reply.into()),
+        Err(fault) if fault.fate == Fate::Unknown => Outcome::Unknown(fault.into()),
+        Err(fault) => Outcome::Failed(failure(fault, repeat != Repeat::Never)),
+    }
+}
+
+fn failure(fault: Fault, repeatable: bool) -> Failure {
+    let failure = Failure::from(fault);
+    Failure { retry_after_ms: failure.retry_after_ms.filter(|_| repeatable), ..failure }
+}
+
+/// Exponential, with full jitter.
+pub(crate) fn backoff(retry: Retry, retries: u32) -> Duration {
+    let ceiling = retry.initial_delay.saturating_mul(2u32.saturating_pow(retries - 1));
+    ceiling.min(retry.max_delay).mul_f64(rand::random())
+}

@@ -1,0 +1,256 @@
+//! One run's journal in memory, and its way to disk.
+//!
+//! Records reach the store in order and in batches. The walk waits for the disk only where it
+//! calls [`Journal::sync`]; everything else follows within moments, or with the next sync.
+
+use super::Record;
+use crate::{Code, Error, Result};
+use parking_lot::Mutex;
+use ratchetflow_store::{
+    self as store, Commit, Committed, JournalEntry, Metrics, Store, Transition,
+};
+use ratchetflow_store::{Claim, Run, RunStart, Wait, WaitState};
+use std::{collections::HashMap, mem::take, sync::Arc, time::Duration};
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+/// How long to keep trying a store that fails. The outcome of a write may exist nowhere else.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// How long a record may stay in memory alone.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Urgency {
+    /// Losing it costs only a repeated read.
+    Relaxed,
+    /// Losing it would lose the run, or make a write uncertain.
+    Pressing,
+}
+
+pub(crate) struct Journal {
+    pub(crate) run: Arc<RunStart>,
+    store: Store,
+    owner: String,
+    state: Mutex<State>,
+    /// Something is due for saving, or the run was woken.
+    attention: Notify,
+    /// How many additions are on disk.
+    saved: watch::Sender<u64>,
+    /// The run's count of wake-ups as last read. Waiting branches move when it changes.
+    pub(crate) wakeups: watch::Sender<i64>,
+    pub(crate) cancelled: CancellationToken,
+}
+
+#[derive(Default)]
+struct State {
+    records: HashMap<String, Arc<Record>>,
+    waits: HashMap<String, Wait>,
+    metrics: Metrics,
+    is_stored: bool,
+    woken: bool,
+    additions: u64,
+    /// The last addition that nothing else may overtake.
+    last_write: u64,
+    unsaved_entries: Vec<JournalEntry>,
+    unsaved_waits: Vec<Wait>,
+    save_by: Option<Instant>,
+}
+
+impl Journal {
+    pub(crate) fn new(store: Store, owner: String, run: RunStart) -> Self {
+        Self {
+            run: run.into(),
+            store,
+            owner,
+            state: Mutex::default(),
+            attention: Notify::new(),
+            saved: watch::Sender::new(0),
+            wakeups: watch::Sender::new(0),
+            cancelled: CancellationToken::new(),
+        }
+    }
+
+    pub(crate) fn claimed(store: Store, owner: String, claim: Claim) -> Result<Self> {
+        let parse = |entry: JournalEntry| Ok((entry.key, store::from_json(&entry.record)?));
+        let records = claim.journal.into_iter().map(parse).collect::<Result<_>>()?;
+        let journal = Self::new(store, owner, claim.run.start.clone());
+        *journal.state.lock() =
+            State { records, metrics: claim.run.metrics, is_stored: true, ..State::default() };
+        journal.absorb(claim.run);
+        Ok(journal)
+    }
+
+    pub(crate) fn record(&self, key: &str) -> Option<Arc<Record>> {
+        self.state.lock().records.get(key).cloned()
+    }
+
+    /// Whether a write was sent from this place or from one inside it.
+    pub(crate) fn has_intent_under(&self, key: &str) -> bool {
+        let inside =
+            |other: &String| other.strip_prefix(key).is_some_and(|rest| rest.starts_with('/'));
+        self.state.lock().records.keys().any(|other| inside(other) && other.ends_with("/#intent"))
+    }
+
+    pub(crate) fn wait(&self, key: &str) -> Option<Wait> {
+        self.state.lock().waits.get(key).cloned()
+    }
+
+    /// Oldest first.
+    pub(crate) fn open_waits(&self) -> Vec<Wait> {
+        let state = self.state.lock();
+        let mut open: Vec<_> =
+            state.waits.values().filter(|wait| wait.state == WaitState::Open).cloned().collect();
+        open.sort_by(|a, b| a.id.cmp(&b.id));
+        open
+    }
+
+    pub(crate) fn metrics(&self) -> Metrics {
+        self.state.lock().metrics
+    }
+
+    pub(crate) fn count(&self, change: impl FnOnce(&mut Metrics)) {
+        change(&mut self.state.lock().metrics);
+    }
+
+    pub(crate) fn append(&self, key: String, record: Arc<Record>, urgency: Urgency) {
+        let text = serde_json::to_string(&record).expect("records have only text keys");
+        let mut state = self.state.lock();
+        let position = state.records.len() as i64;
+        state.unsaved_entries.push(JournalEntry { key: key.clone(), position, record: text });
+        state.records.insert(key, record);
+        self.added(&mut state, urgency);
+    }
+
+    /// Keeps the latest record from being overtaken by any later effect.
+    pub(crate) fn mark_write(&self) {
+        let mut state = self.state.lock();
+        state.last_write = state.additions;
+    }
+
+    pub(crate) fn open_wait(&self, mut wait: Wait) {
+        let mut state = self.state.lock();
+        wait.question.position = state.records.len() as i64;
+        state.unsaved_waits.push(wait.clone());
+        state.waits.insert(wait.key.clone(), wait);
+        self.added(&mut state, Urgency::Pressing);
+    }
+
+    fn added(&self, state: &mut State, urgency: Urgency) {
+        state.additions += 1;
+        let delay = Duration::from_millis(if urgency == Urgency::Pressing { 2 } else { 50 });
+        self.save_by(state, Instant::now() + delay);
+    }
+
+    fn save_by(&self, state: &mut State, moment: Instant) {
+        if state.save_by.is_none_or(|planned| moment < planned) {
+            state.save_by = Some(moment);
+            self.attention.notify_one();
+        }
+    }
+
+    /// Returns when all that has been added is on disk. If that fails it never returns, and
+    /// [`Self::tend`] ends the walk.
+    pub(crate) async fn sync(&self) {
+        self.sync_through(|state| state.additions).await;
+    }
+
+    /// Like [`Self::sync`], if the outcome of a write is still unsaved.
+    pub(crate) async fn sync_writes(&self) {
+        self.sync_through(|state| state.last_write).await;
+    }
+
+    async fn sync_through(&self, addition: fn(&State) -> u64) {
+        let needed = {
+            let mut state = self.state.lock();
+            let needed = addition(&state);
+            if needed <= *self.saved.borrow() {
+                return;
+            }
+            if state.save_by.is_some() {
+                self.save_by(&mut state, Instant::now());
+            }
+            needed
+        };
+        self.saved.subscribe().wait_for(|saved| *saved >= needed).await.ok();
+    }
+
+    /// Word from outside that the run has an answer, an expiry or a cancel.
+    pub(crate) fn wake(&self) {
+        self.state.lock().woken = true;
+        self.attention.notify_one();
+    }
+
+    /// Saves and refreshes beside the walk, until the walk is `done`. Never cut off in a commit.
+    pub(crate) async fn tend(&self, done: &CancellationToken) -> Result<()> {
+        while !done.is_cancelled() {
+            let (woken, save_by) = {
+                let mut state = self.state.lock();
+                (take(&mut state.woken), state.save_by)
+            };
+            if woken {
+                self.refresh().await?;
+            } else if save_by.is_some_and(|moment| moment <= Instant::now()) {
+                self.commit(Transition::Continue).await?;
+            } else {
+                tokio::select! {
+                    biased;
+                    () = done.cancelled() => {}
+                    () = self.attention.notified() => {}
+                    Some(()) = async { sleep_until(save_by?).await; Some(()) } => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn refresh(&self) -> Result<()> {
+        self.store.run(&self.run.id).await?.into_iter().for_each(|run| self.absorb(run));
+        Ok(())
+    }
+
+    fn absorb(&self, run: Run) {
+        self.state.lock().waits.extend(run.waits.into_iter().map(|wait| (wait.key.clone(), wait)));
+        if run.cancelled {
+            self.cancelled.cancel();
+        }
+        self.wakeups.send_replace(run.wakeups);
+    }
+
+    /// Saves all that is unsaved, with the transition. Only the run's driver calls this.
+    pub(crate) async fn commit(&self, transition: Transition) -> Result<Committed> {
+        let (commit, through) = {
+            let mut state = self.state.lock();
+            state.save_by = None;
+            let commit = Commit {
+                run: self.run.clone(),
+                is_first: !state.is_stored,
+                owner: self.owner.clone(),
+                entries: take(&mut state.unsaved_entries),
+                opened_waits: take(&mut state.unsaved_waits),
+                metrics: state.metrics,
+                transition,
+            };
+            (Arc::new(commit), state.additions)
+        };
+        let began = Instant::now();
+        let committed = loop {
+            match self.store.commit(commit.clone()).await {
+                // A run that was never stored has written nothing and was promised to nobody.
+                Err(error) if !commit.is_first && began.elapsed() < PATIENCE => {
+                    tracing::warn!(run = self.run.id, "{}; trying again", error.message);
+                    sleep(Duration::from_secs(1)).await;
+                }
+                other => break other?,
+            }
+        };
+        if committed == Committed::Fenced {
+            return Err(Error::new(
+                Code::StateUnavailable,
+                "another process has taken this run over",
+            ));
+        }
+        self.state.lock().is_stored = true;
+        self.saved.send_replace(through);
+        Ok(committed)
+    }
+}

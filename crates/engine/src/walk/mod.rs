@@ -1,0 +1,186 @@
+//! The walk: an ordinary async pass over a job's steps, made durable by its journal.
+
+mod journal;
+mod place;
+mod record;
+mod stop;
+mod wait;
+
+pub(crate) use journal::{Journal, Urgency};
+pub(crate) use place::{Doubt, Place, Request, Settled};
+pub use record::{Outcome, Record, RecordKind};
+pub use stop::{Class, Failure};
+pub(crate) use stop::{Flow, Stop};
+pub(crate) use wait::require_yes;
+
+use crate::{Code, Error, Event, Identity, Result, Status, Version, engine::Core, steps};
+use parking_lot::Mutex;
+use ratchetflow_plan::Scope;
+use ratchetflow_store::{self as store, Committed, Run, Transition};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::{collections::HashSet, sync::Arc, time::Instant};
+use tokio_util::sync::CancellationToken;
+
+/// The key of the first record.
+const INPUT: &str = "#input";
+
+/// A run while this process owns it.
+pub(crate) struct Walk {
+    pub(crate) engine: Arc<Core>,
+    pub(crate) version: Arc<Version>,
+    pub(crate) journal: Arc<Journal>,
+    pub(crate) identity: Identity,
+    /// When it was taken up again after a wait or a crash.
+    pub(crate) resumed_at: Option<Instant>,
+    /// The `per_run` servers in which earlier calls have left state.
+    pub(crate) sessions: Mutex<HashSet<String>>,
+    payload: Arc<Value>,
+    metadata: Arc<Value>,
+}
+
+impl Walk {
+    pub(crate) fn begin(
+        engine: Arc<Core>,
+        version: Arc<Version>,
+        journal: Arc<Journal>,
+        payload: Value,
+        identity: &Identity,
+    ) -> Result<Self> {
+        let run = &journal.run;
+        let metadata = json!({
+            "run_id": run.id,
+            "source": run.source,
+            "started_at": crate::timestamp(run.started_at),
+            "scheduled_for": null,
+            "identity": {"tenant_id": identity.tenant_id, "principal_id": identity.principal_id},
+        });
+        let input = Value::from_iter([("payload", payload), ("metadata", metadata)]);
+        let record = Record {
+            kind: RecordKind::Input,
+            step: String::new(),
+            at: run.started_at,
+            duration_ms: 0,
+            hash: String::new(),
+            request: None,
+            outcome: Outcome::Done(input.into()),
+        };
+        journal.append(INPUT.to_owned(), record.into(), Urgency::Pressing);
+        Self::new(engine, version, journal, None)
+    }
+
+    pub(crate) fn new(
+        engine: Arc<Core>,
+        version: Arc<Version>,
+        journal: Arc<Journal>,
+        resumed_at: Option<Instant>,
+    ) -> Result<Self> {
+        let Some(Outcome::Done(input)) = journal.record(INPUT).map(|record| record.outcome.clone())
+        else {
+            return Err(Error::new(Code::ReplayDiverged, "the run's journal has lost its input"));
+        };
+        Ok(Self {
+            identity: Identity::deserialize(&input["metadata"]["identity"]).unwrap_or_default(),
+            payload: input["payload"].clone().into(),
+            metadata: input["metadata"].clone().into(),
+            sessions: Mutex::default(),
+            engine,
+            version,
+            journal,
+            resumed_at,
+        })
+    }
+
+    pub(crate) fn emit(&self, event: impl FnOnce() -> Event) {
+        if let Some(observer) = &self.engine.options.observer {
+            observer(&self.journal.run.id, event());
+        }
+    }
+
+    /// Walks until the run has ended, parked or been released, and returns it as it was stored.
+    pub(crate) async fn drive(&self) -> Result<Run> {
+        loop {
+            let wakeups = *self.journal.wakeups.borrow();
+            let done = CancellationToken::new();
+            let pass = async {
+                let _done = done.drop_guard_ref();
+                Ok(self.pass().await)
+            };
+            let (flow, ()) = tokio::try_join!(biased; pass, self.journal.tend(&done))?;
+            let (status, output, error) = match flow {
+                Ok(output) => (Status::Succeeded, output, None),
+                Err(Stop::Failure(failure)) => {
+                    (failure.class.into(), Value::Null, Some(failure.error))
+                }
+                Err(Stop::Diverged(error)) => (Status::Errored, Value::Null, Some(error)),
+                Err(Stop::Waiting) => (Status::Waiting, Value::Null, None),
+                Err(Stop::Released) => (Status::Running, Value::Null, None),
+            };
+            let ended_at = status.has_ended().then(store::now);
+            let transition = match ended_at {
+                Some(at) => {
+                    Transition::End { status, at, output: output.clone(), error: error.clone() }
+                }
+                None if status == Status::Waiting => Transition::Park { wakeups },
+                None => Transition::Release,
+            };
+            self.close_waits(|wait| wait.question.holds_call || status.has_ended()).await?;
+            if self.journal.commit(transition).await? == Committed::Done {
+                return Ok(Run {
+                    start: (*self.journal.run).clone(),
+                    owner: None,
+                    cancelled: self.journal.cancelled.is_cancelled(),
+                    metrics: self.journal.metrics(),
+                    waits: self.journal.open_waits(),
+                    status,
+                    wakeups,
+                    ended_at,
+                    error,
+                    output,
+                });
+            }
+            self.journal.refresh().await?;
+        }
+    }
+
+    /// Closes open waits that nothing will come back to.
+    pub(crate) async fn close_waits(&self, abandoned: impl Fn(&store::Wait) -> bool) -> Result<()> {
+        let waits: Vec<_> = self.journal.open_waits().into_iter().filter(abandoned).collect();
+        if waits.is_empty() {
+            return Ok(());
+        }
+        self.journal.commit(Transition::Continue).await?;
+        for wait in &waits {
+            self.engine.store.close_wait(wait).await?;
+        }
+        self.journal.refresh().await
+    }
+
+    /// One pass from the top. What is recorded is replayed, which takes no time to speak of.
+    async fn pass(&self) -> Flow<Value> {
+        let job = self.version.plan.job(&self.journal.run.job)?;
+        let scope = Scope::default()
+            .with("payload", self.payload.clone())
+            .with("metadata", self.metadata.clone());
+        let stop = self.journal.cancelled.clone();
+        steps::run_job(
+            &Place { walk: self, key: String::new(), step: job.name.as_str().into(), stop },
+            job,
+            scope,
+        )
+        .await
+    }
+}
+
+impl Drop for Walk {
+    fn drop(&mut self) {
+        let servers = self.version.plan.servers.iter();
+        for server in servers.filter(|server| server.session == ratchetflow_plan::Session::PerRun) {
+            self.engine
+                .gate
+                .server(server)
+                .inspect(|open| open.end_session(&self.journal.run.id))
+                .ok();
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! What the journal holds for one effect. This is a stored format.
+
+use super::Failure;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::sync::Arc;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub kind: RecordKind,
+    pub step: String,
+    /// When it was recorded, in milliseconds since 1970.
+    pub at: i64,
+    pub duration_ms: u64,
+    /// Of the request. A replay that asks for anything else has diverged.
+    pub hash: String,
+    /// Left out of an intent's outcome, since the intent has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<Arc<Value>>,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RecordKind {
+    /// The run's `payload` and `metadata`.
+    Input,
+    /// Whether a step's `when` held.
+    Guard,
+    Call,
+    /// A stretch of waiting on a tool's background task.
+    Task,
+    /// A choice of the engine's that could fall otherwise in another process.
+    Decision,
+    /// How a step ended, where that was not in success.
+    Step,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// A write is about to be sent.
+    Intent,
+    Done(Arc<Value>),
+    Failed(Failure),
+    /// It may or may not have happened.
+    Unknown(Failure),
+}
+
+impl<E: Into<Failure>> From<Result<Value, E>> for Outcome {
+    fn from(result: Result<Value, E>) -> Self {
+        result.map_or_else(|failure| Self::Failed(failure.into()), |value| Self::Done(value.into()))
+    }
+}

@@ -1,0 +1,90 @@
+//! The ways in which a step does not succeed.
+
+use crate::{Code, Error, Status};
+use ratchetflow_gate::{Fate, Fault};
+use serde::{Deserialize, Serialize};
+
+pub(crate) type Flow<T> = Result<T, Stop>;
+
+#[derive(Debug)]
+pub(crate) enum Stop {
+    /// An outcome that the plan may react to.
+    Failure(Failure),
+    /// This branch waits for an answer. It is replayed when one comes.
+    Waiting,
+    /// The process is shutting down. The next owner goes on from here.
+    Released,
+    /// The journal contradicts the plan, so nothing more may run.
+    Diverged(Error),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Class {
+    /// The work ran, and its answer was no.
+    Failed,
+    /// The work could not run as written.
+    Errored,
+    Aborted,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub class: Class,
+    pub error: Error,
+    /// Set if the cause may pass: the least wait before another try.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) retry_after_ms: Option<u64>,
+    /// The server found the request itself invalid.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) refused: bool,
+    /// A write that happened, though its reply was unusable. Nothing may repeat it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) performed: bool,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let class = match error.code {
+            Code::Cancelled | Code::WaitExpired => Class::Aborted,
+            Code::ToolError | Code::Rejected | Code::Timeout | Code::WriteUnconfirmed => {
+                Class::Failed
+            }
+            _ => Class::Errored,
+        };
+        Self { class, error, retry_after_ms: None, refused: false, performed: false }
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self {
+            retry_after_ms: fault.retry_after.map(|wait| wait.as_millis() as u64),
+            refused: fault.request_invalid,
+            performed: fault.fate == Fate::Answered && fault.error.code != Code::ToolError,
+            ..fault.error.into()
+        }
+    }
+}
+
+impl Failure {
+    pub(crate) fn cancelled() -> Self {
+        Error::new(Code::Cancelled, "it was cancelled").into()
+    }
+}
+
+impl<T: Into<Failure>> From<T> for Stop {
+    fn from(failure: T) -> Self {
+        Self::Failure(failure.into())
+    }
+}
+
+impl From<Class> for Status {
+    fn from(class: Class) -> Self {
+        match class {
+            Class::Failed => Self::Failed,
+            Class::Errored => Self::Errored,
+            Class::Aborted => Self::Aborted,
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Questions to people, among them whether a write happened.
+
+use super::{Doubt, Failure, Flow, Place, RecordKind, Request, Settled, Stop};
+use crate::{Code, Error, report::signature};
+use ratchetflow_plan::{Audience, digest};
+use ratchetflow_store::{self as store, Answer, Question, Wait, WaitKind, WaitState};
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+impl Place<'_> {
+    /// The answer, or [`Stop::Waiting`] until there is one. With no `audience` it never expires.
+    pub(crate) async fn ask(
+        &self,
+        kind: WaitKind,
+        mut question: Question,
+        audience: Option<&Audience>,
+    ) -> Flow<Answer> {
+        let journal = &self.walk.journal;
+        question.step = self.step.to_string();
+        question.approvers =
+            audience.map(|audience| audience.approvers.clone()).unwrap_or_default();
+        // The wording of our own prompts may change between releases; what they concern may not.
+        let asked = json!([
+            kind,
+            question.schema,
+            question.details,
+            question.details.is_none().then_some(&question.prompt)
+        ]);
+        question.request = digest(&asked);
+        // Whether a write happened has to be settled even for a run that is being stopped.
+        let is_stopped = self.stop.is_cancelled() && kind != WaitKind::Uncertain;
+        let Some(wait) = journal.wait(&self.key) else {
+            if is_stopped || self.is_recorded() {
+                let never_asked = Request::new(RecordKind::Decision, Value::Null);
+                return self
+                    .note(&never_asked, || Err(Failure::cancelled()))
+                    .and(Err(self.diverged()));
+            }
+            let opened_at = store::now();
+            journal.open_wait(Wait {
+                id: store::new_id(),
+                run_id: journal.run.id.clone(),
+                key: self.key.clone(),
+                kind,
+                opened_at,
+                expires_at: audience
+                    .map(|audience| opened_at + audience.timeout.as_millis() as i64),
+                state: WaitState::Open,
+                question,
+                answer: None,
+            });
+            return Err(Stop::Waiting);
+        };
+        if wait.question.request != question.request {
+            return Err(self.diverged());
+        }
+        match (wait.state, wait.answer.clone()) {
+            (_, Some(answer)) => Ok(answer),
+            (WaitState::Open, _) => {
+                if is_stopped {
+                    self.withdraw(&wait).await;
+                }
+                Err(Stop::Waiting)
+            }
+            (WaitState::Expired, _) => {
+                Err(Error::new(Code::WaitExpired, "nobody answered in time").into())
+            }
+            _ => Err(Failure::cancelled().into()),
+        }
+    }
+
+    /// Closing a wait wakes the run, and the replay finds out whether an answer came first.
+    async fn withdraw(&self, wait: &Wait) {
+        self.walk.journal.sync().await;
+        if let Err(error) = self.walk.engine.store.close_wait(wait).await {
+            tracing::warn!(run = wait.run_id, "cannot close a wait: {}", error.message);
+        }
+        self.walk.journal.wake();
+    }
+
+    /// Asks while a call stays open, so the run cannot park. None if no answer will come.
+    pub(crate) async fn ask_holding_call(&self, question: Question) -> Option<Answer> {
+        // The question dies with its call, and no replay comes back to it.
+        let at = self.child(format_args!("#held-{}", store::new_id()));
+        let question = Question { holds_call: true, ..question };
+        let mut wakeups = self.walk.journal.wakeups.subscribe();
+        loop {
+            match at.ask(WaitKind::Ask, question.clone(), Some(&Audience::default())).await {
+                Err(Stop::Waiting) => at.unless_stopped(wakeups.changed()).await.ok()??.ok()?,
+                settled => return settled.ok(),
+            }
+        }
+    }
+
+    /// Runs `attempt`, and while its outcome is in doubt has a person say what happened.
+    /// `describe` names the write in its prompt, and gives it exactly in its details.
+    pub(crate) async fn settle<F: Future<Output = Flow<Settled>>>(
+        &self,
+        describe: impl Fn() -> Question,
+        attempt: impl Fn(Self) -> F,
+    ) -> Flow<Arc<Value>> {
+        let mut earlier = 0;
+        loop {
+            let at = self.nth("again", earlier);
+            let cause = match attempt(at.clone()).await? {
+                Ok(value) => return Ok(value),
+                Err(Doubt(cause)) => cause,
+            };
+            let mut question = describe();
+            question.prompt = format!(
+                "{} may or may not have happened ({}). Find out, then answer `done` if it did, \
+                 `retry` to send it again, or `fail` to give up.",
+                question.prompt, cause.message
+            );
+            let answer = at.child("#uncertain").ask(WaitKind::Uncertain, question, None).await?;
+            match answer.response["decision"].as_str() {
+                Some("retry") => earlier += 1,
+                Some("done") => {
+                    let result = &answer.response["result"];
+                    return Ok(
+                        json!({"result": result, "content": [], "answer": signature(&answer)})
+                            .into(),
+                    );
+                }
+                _ => {
+                    let message =
+                        format!("{} gave up on a write whose outcome was unknown", answer.by);
+                    let failure = Error::new(Code::WriteUnconfirmed, message).into();
+                    return Err(Failure { performed: true, ..failure }.into());
+                }
+            }
+        }
+    }
+}
+
+/// Turns a no into the step's failure.
+pub(crate) fn require_yes(answer: Answer) -> Flow<Answer> {
+    if answer.response == true {
+        return Ok(answer);
+    }
+    let comment = answer.comment.map_or(String::new(), |comment| format!(": {comment}"));
+    Err(Error::new(Code::Rejected, format!("rejected by {}{comment}", answer.by)).into())
+}
