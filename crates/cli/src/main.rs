@@ -1,1 +1,49 @@
-fn main(){}
+//! The `ratchetflow` command. Data goes to stdout, and progress to stderr.
+
+mod commands;
+mod conduct;
+mod output;
+mod progress;
+mod target;
+
+use clap::Parser;
+use output::Exit;
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Durable workflows over MCP
+#[derive(Parser)]
+#[command(name = "ratchetflow", version, max_term_width = 100)]
+#[command(
+    after_help = "Exit codes: 0 succeeded, 1 failed, 2 errored or invalid, 3 waiting, 130 interrupted."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+    /// Print data, and any error, as JSON
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    /// How much to log; `debug` includes what MCP servers print
+    #[arg(long, global = true, help_heading = "Global options", env = "RATCHETFLOW_LOG")]
+    #[arg(default_value = "warn", value_name = "LEVEL")]
+    log: Level,
+}
+
+#[tokio::main]
+async fn main() {
+    let cli = Cli::parse();
+    // Libraries may log whole messages and tokens, so only our own lines get through.
+    let ours = Targets::new().with_target("ratchetflow", cli.log);
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    tracing_subscriber::registry().with(lines.with_filter(ours)).init();
+
+    let exit = cli.command.run(cli.json).await.unwrap_or_else(|error| {
+        output::refusal(&error, cli.json);
+        Exit::Errored
+    });
+    // Returning would wait for a read of the terminal that may never end.
+    std::process::exit(exit as i32);
+}

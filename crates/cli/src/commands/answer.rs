@@ -1,0 +1,36 @@
+use crate::conduct::{Conductor, askable_here, next_signal};
+use crate::target::{Target, operator};
+use crate::{output::Exit, progress};
+use ratchetflow::{Options, Response, Result};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+    /// The waiting run
+    run: String,
+    /// true or false; text or JSON for a question; done, retry or fail for an uncertain write
+    #[arg(allow_negative_numbers = true)]
+    response: String,
+    /// Which wait, if the run has several
+    #[arg(long)]
+    wait_id: Option<String>,
+    /// Kept with the answer
+    #[arg(long)]
+    comment: Option<String>,
+}
+
+pub async fn run(args: Args, json: bool) -> Result<Exit> {
+    let target = &args.target;
+    let engine =
+        target.open_to_continue(Options { observer: progress::live(), ..target.options() }).await?;
+    let conductor = Conductor { engine: &engine, target, asks: askable_here(), owns_run: false };
+    let response =
+        Response { value: args.response.into(), wait_id: args.wait_id, comment: args.comment };
+    let work = async {
+        let signal = next_signal();
+        engine.answer(&args.run, response, &operator()).await?;
+        Ok(conductor.report(&conductor.follow(&args.run, signal).await?, json))
+    };
+    super::closing(&engine, work).await
+}

@@ -1,0 +1,29 @@
+use crate::conduct::{Conductor, next_signal};
+use crate::target::{Target, operator};
+use crate::{output::Exit, progress};
+use ratchetflow::{Code, Error, Options, Result, Status};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+    /// The run
+    run: String,
+}
+
+pub async fn run(Args { target, run }: Args, json: bool) -> Result<Exit> {
+    let engine =
+        target.open_to_continue(Options { observer: progress::live(), ..target.options() }).await?;
+    let conductor = Conductor { engine: &engine, target: &target, asks: &[], owns_run: false };
+    let work = async {
+        let status = engine.run(&run, &operator()).await?.status;
+        if status.has_ended() && status != Status::Aborted {
+            return Err(Error::new(Code::RunNotWaiting, format!("the run has {status} already")));
+        }
+        engine.cancel(&run, &operator()).await?;
+        let result = conductor.follow(&run, next_signal()).await?;
+        let exit = conductor.report(&result, json);
+        Ok(if result.status == Status::Aborted { Exit::Succeeded } else { exit })
+    };
+    super::closing(&engine, work).await
+}

@@ -1,0 +1,79 @@
+//! One call takes the same path as a job's: it is a job of one step, on a state in memory.
+
+use super::OneServer;
+use crate::commands::closing;
+use crate::conduct::{Conductor, next_signal};
+use crate::output::{self, Exit, readable};
+use crate::target::{operator, read_json};
+use ratchetflow::plan::{Effect, Job, Sources, Writes};
+use ratchetflow::{Code, Error, Options, Result, Start, Status, Version, WaitKind};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    server: OneServer,
+    /// The tool
+    tool: String,
+    /// Its arguments: JSON, @PATH, or - for standard input
+    #[arg(default_value = "{}", value_name = "JSON")]
+    arguments: String,
+    /// Allow a tool that the catalog marks `write`
+    #[arg(long)]
+    allow_writes: bool,
+}
+
+pub async fn run(args: Args, json: bool) -> Result<Exit> {
+    let target = &args.server.target;
+    let file = target.pipeline()?;
+    let mut plan = file.read_servers()?;
+    let server = plan.server(&args.server.server)?.clone();
+    if server.declared_effect(&args.tool) == Some(Effect::Write) && !args.allow_writes {
+        return Err(Error::new(
+            Code::Forbidden,
+            format!("`{}` writes; add --allow-writes to call it", args.tool),
+        ));
+    }
+    let job = Job::of_one_call(server, &args.tool, Writes::Allow);
+    let (name, input) = (job.name.clone(), read_json(&args.arguments)?);
+    plan.jobs = vec![job];
+    let engine = target.open_scratch(Options { skip_preflight: true, ..target.options() }).await?;
+    engine
+        .deploy(Version::new(plan, Sources { root: file.name, files: Default::default() }))
+        .await?;
+    let conductor = Conductor { engine: &engine, target, asks: &[WaitKind::Ask], owns_run: true };
+    let call = async {
+        let run = engine.start(Start { job: &name, input, source: "CLI" }, &operator()).await?;
+        conductor.follow(run.id().await?, next_signal()).await
+    };
+    let result = closing(&engine, call).await?;
+    let error = match (result.status, result.error, result.waiting) {
+        (Status::Succeeded, ..) => {
+            let reply = result.final_state;
+            match json {
+                true => output::json(
+                    &serde_json::json!({"result": reply["result"], "content": reply["content"]}),
+                ),
+                false => output::data(readable(&reply["result"])),
+            }
+            return Ok(Exit::Succeeded);
+        }
+        (_, Some(error), _) => {
+            Error { message: error.message.replacen("step `call`: ", "", 1), ..error }
+        }
+        (_, _, Some(wait)) if wait.kind == WaitKind::Uncertain => {
+            let what = wait
+                .prompt
+                .rsplit_once(". Find out")
+                .map_or(wait.prompt.as_str(), |(what, _)| what);
+            return Err(Error::new(Code::WriteUnconfirmed, what));
+        }
+        _ => {
+            return Err(Error::new(
+                Code::Cancelled,
+                "the call ended with the tool's question unanswered",
+            ));
+        }
+    };
+    output::refusal(&error, json);
+    Ok(result.status.into())
+}

@@ -1,0 +1,118 @@
+use crate::output::{self, Exit, brief, duration};
+use crate::target::{Target, operator};
+use crate::{conduct::describe, progress};
+use ratchetflow::{Entry, Outcome, Record, RecordKind, Result, RunFilter, Status, Transcript};
+use serde_json::Value;
+
+/// `--json` has the values whole.
+const VALUE_WIDTH: usize = 400;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+    /// Show all that this run did
+    run: Option<String>,
+    /// List only this job's runs
+    #[arg(long)]
+    job: Option<String>,
+    /// The most to list, newest first
+    #[arg(long, default_value_t = 100)]
+    limit: u32,
+    /// List only runs older than this one
+    #[arg(long, value_name = "RUN")]
+    before: Option<String>,
+}
+
+pub async fn run(Args { target, run, job, limit, before }: Args, json: bool) -> Result<Exit> {
+    let engine = target.open_state().await?;
+    if let Some(run_id) = run {
+        let transcript = engine.transcript(&run_id, &operator()).await?;
+        if json {
+            output::json(&transcript)
+        } else {
+            print_transcript(&transcript)
+        }
+        if transcript.summary.result.status == Status::Running {
+            output::note(format!(
+                "if its process has gone: {} --resume {run_id}",
+                target.suggest("run")
+            ));
+        }
+        return Ok(Exit::Succeeded);
+    }
+    let runs = engine.runs(RunFilter { job, before, limit }, &operator()).await?;
+    if json {
+        output::json(&runs);
+    } else {
+        let rows = runs.iter().cloned().map(|run| {
+            let took = duration(run.result.metrics.duration_ms as u64);
+            [
+                run.result.run_id,
+                run.job,
+                run.result.status.to_string(),
+                run.source,
+                run.started_at,
+                took,
+            ]
+        });
+        output::table(["RUN", "JOB", "STATUS", "SOURCE", "STARTED", "TOOK"], rows);
+    }
+    if let Some(last) = runs.last().filter(|_| runs.len() == limit as usize) {
+        output::note(format!("for older runs, add --before {}", last.result.run_id));
+    }
+    Ok(Exit::Succeeded)
+}
+
+fn print_transcript(Transcript { summary, transcript }: &Transcript) {
+    let result = &summary.result;
+    output::data(format!("run {} of {}: {}", result.run_id, summary.job, result.status));
+    output::data(format!(
+        "started {} from {}, on version {}",
+        summary.started_at, summary.source, summary.version
+    ));
+    for entry in transcript {
+        match entry {
+            Entry::Effect(record) => print_record(record),
+            Entry::Wait { wait, state, answer } => {
+                output::data(describe(wait));
+                match answer {
+                    Some(answer) => field("answer", answer),
+                    None => output::data(format!("    {state}, wait {}", wait.wait_id)),
+                }
+            }
+        }
+    }
+    match &result.error {
+        Some(error) => output::data(error.to_string()),
+        None if result.status == Status::Succeeded => {
+            output::data(format!("output: {}", result.final_state))
+        }
+        None => {}
+    }
+}
+
+fn print_record(record: &Record) {
+    if let (RecordKind::Input, Outcome::Done(input)) = (record.kind, &record.outcome) {
+        output::data(format!("input: {}", brief(&input["payload"].to_string(), VALUE_WIDTH)));
+    }
+    let Some(headline) = progress::headline(record) else { return };
+    let action = record.request.as_deref().map(progress::action).unwrap_or_default();
+    output::data(format!("{headline}  {action}").trim_end());
+    if let Some(arguments) = record.request.as_ref().and_then(|request| request.get("arguments")) {
+        field("arguments", arguments);
+    }
+    match &record.outcome {
+        Outcome::Done(fields) => {
+            fields.get("result").into_iter().for_each(|result| field("result", result))
+        }
+        Outcome::Failed(failure) | Outcome::Unknown(failure) if record.kind != RecordKind::Step => {
+            output::data(format!("    {}", brief(&failure.error.message, VALUE_WIDTH)));
+        }
+        _ => {}
+    }
+}
+
+fn field(label: &str, value: &Value) {
+    output::data(format!("    {label}: {}", brief(&value.to_string(), VALUE_WIDTH)));
+}

@@ -1,0 +1,134 @@
+use crate::conduct::{exit_on_next_signal, next_signal};
+use crate::output::{self, Exit};
+use crate::target::{self, Target};
+use futures::future::join_all;
+use ratchetflow::{Engine, Error, Options, Result, plan::parse_duration};
+use ratchetflow_server::{Settings, serve_http, serve_stdio};
+use std::{num::NonZeroU32, path::PathBuf, time::Duration};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The pipeline files
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    settings: target::Settings,
+    /// The address to listen on
+    #[arg(
+        long,
+        env = "RATCHETFLOW_LISTEN",
+        default_value = "127.0.0.1:8088",
+        value_name = "ADDRESS"
+    )]
+    listen: String,
+    /// Where clients reach the server, if through a proxy
+    #[arg(long, env = "RATCHETFLOW_PUBLIC_URL", value_name = "URL")]
+    public_url: Option<url::Url>,
+    /// How long a call waits for its run before it reports `running`
+    #[arg(long, env = "RATCHETFLOW_SYNC_WAIT_MAX", default_value = "30s", value_name = "TIME")]
+    #[arg(value_parser = parse_duration)]
+    sync_wait_max: Duration,
+    /// The runs that one token may start in a minute; 0 is no limit
+    #[arg(long, env = "RATCHETFLOW_TRIGGER_RATE_LIMIT", default_value_t = 60, value_name = "RUNS")]
+    trigger_rate_limit: u32,
+    /// Serve on standard input and output instead, with no token
+    #[arg(long)]
+    stdio: bool,
+    /// With --stdio, serve only this job; repeat for more
+    #[arg(long = "job", value_name = "JOB", requires = "stdio")]
+    jobs: Vec<String>,
+    /// Do not probe servers before a job's first step
+    #[arg(long, env = "RATCHETFLOW_NO_PREFLIGHT", value_parser = clap::builder::BoolishValueParser::new())]
+    no_preflight: bool,
+}
+
+pub async fn run(args: Args) -> Result<Exit> {
+    if args.stdio && args.files.len() > 1 {
+        return Err(Error::configuration("--stdio serves one file"));
+    }
+    let signal = next_signal();
+    let mut engines = Vec::new();
+    for file in &args.files {
+        engines.push(
+            open(&args, Target { file: file.clone(), settings: args.settings.clone() }, &engines)
+                .await?,
+        );
+    }
+    let shutdown = CancellationToken::new();
+    let serve = async {
+        let _stops_the_rest = shutdown.drop_guard_ref();
+        if args.stdio {
+            over_stdio(&args, &engines[0], &shutdown).await
+        } else {
+            over_http(&args, &engines, &shutdown).await
+        }
+    };
+    let stop = async {
+        if shutdown.run_until_cancelled(signal).await.is_some() {
+            exit_on_next_signal();
+            output::note("shutting down; writes in flight will finish first");
+            shutdown.cancel();
+        }
+        join_all(engines.iter().map(Engine::close)).await;
+    };
+    tokio::join!(serve, stop).0.map(|()| Exit::Succeeded)
+}
+
+async fn open(args: &Args, target: Target, others: &[Engine]) -> Result<Engine> {
+    let file = target.pipeline()?;
+    let shares_state =
+        |other: &Engine| args.settings.has_state() || other.file().directory == file.directory;
+    if others.iter().any(|other| other.file().name == file.name && shares_state(other)) {
+        return Err(Error::configuration(format!(
+            "two files are named {}; one state cannot tell them apart",
+            file.name
+        )));
+    }
+    let options = Options {
+        serving: true,
+        skip_preflight: args.no_preflight,
+        start_rate_limit: NonZeroU32::new(args.trigger_rate_limit),
+        ..target.options()
+    };
+    let engine = target.deploy(options).await?;
+    let version = engine.current().await?;
+    engine.check_environment(
+        version
+            .plan
+            .jobs
+            .iter()
+            .filter(|job| args.jobs.is_empty() || args.jobs.contains(&job.name)),
+    )?;
+    Ok(engine)
+}
+
+async fn over_http(args: &Args, engines: &[Engine], shutdown: &CancellationToken) -> Result<()> {
+    let unusable = |error| {
+        Error::configuration(format!(
+            "cannot listen on {}: {error}; choose another --listen",
+            args.listen
+        ))
+    };
+    let listener = TcpListener::bind(&args.listen).await.map_err(unusable)?;
+    for engine in engines {
+        engine.start_serving().await?;
+    }
+    output::note(format!("listening on http://{}", listener.local_addr().map_err(unusable)?));
+    let settings =
+        Settings { sync_wait_max: args.sync_wait_max, public_url: args.public_url.clone() };
+    serve_http(engines.to_vec(), listener, settings, shutdown.clone()).await.map_err(unusable)
+}
+
+async fn over_stdio(args: &Args, engine: &Engine, shutdown: &CancellationToken) -> Result<()> {
+    let version = engine.current().await?;
+    args.jobs.iter().try_for_each(|job| version.plan.job(job).map(drop))?;
+    let all = || version.plan.jobs.iter().map(|job| job.name.clone()).collect();
+    let jobs = if args.jobs.is_empty() { all() } else { args.jobs.clone() };
+    engine.start_serving().await?;
+    shutdown
+        .run_until_cancelled(serve_stdio(engine.clone(), jobs, args.sync_wait_max))
+        .await
+        .unwrap_or(Ok(()))
+}

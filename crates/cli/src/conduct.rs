@@ -1,0 +1,195 @@
+//! Sees a run through from the command line: its questions, Ctrl-C, and its last words.
+
+use crate::output::{self, Exit, indent, plain, readable};
+use crate::target::{Target, operator};
+use console::style;
+use ratchetflow::{Code, Engine, Response, Result, RunResult, Status, WaitKind, WaitView};
+use std::io::{IsTerminal, Write, stderr, stdin};
+use std::time::Duration;
+use tokio::signal::unix::{SignalKind, signal};
+
+pub const FOREVER: Duration = Duration::from_hours(24 * 366 * 10);
+
+pub struct Conductor<'c> {
+    pub engine: &'c Engine,
+    pub target: &'c Target,
+    /// The kinds of wait whose answers are read from standard input.
+    pub asks: &'static [WaitKind],
+    /// Whether Ctrl-C cancels the run, or only stops following it.
+    pub owns_run: bool,
+}
+
+/// On a terminal, all that a person can answer.
+pub fn askable_here() -> &'static [WaitKind] {
+    match stdin().is_terminal() && stderr().is_terminal() {
+        true => &[WaitKind::Approval, WaitKind::Ask, WaitKind::Write, WaitKind::Uncertain],
+        false => &[],
+    }
+}
+
+/// Resolves at the next SIGINT (true) or SIGTERM (false). Listens from the moment of the call.
+pub fn next_signal() -> impl Future<Output = bool> {
+    let signals = signal(SignalKind::interrupt()).ok().zip(signal(SignalKind::terminate()).ok());
+    async move {
+        let Some((mut interrupt, mut terminate)) = signals else {
+            return std::future::pending().await;
+        };
+        tokio::select! {
+            _ = interrupt.recv() => true,
+            _ = terminate.recv() => false,
+        }
+    }
+}
+
+/// After the first signal, a second one ends the process without waiting for anything.
+pub fn exit_on_next_signal() {
+    let signal = next_signal();
+    tokio::spawn(async {
+        signal.await;
+        std::process::exit(Exit::Interrupted as i32);
+    });
+}
+
+impl Conductor<'_> {
+    /// Follows the run until it ends or needs an answer that cannot be had here.
+    pub async fn follow(
+        &self,
+        run_id: &str,
+        signal: impl Future<Output = bool>,
+    ) -> Result<RunResult> {
+        let by_keyboard = tokio::select! {
+            result = self.answer_until_stopped(run_id) => return result,
+            by_keyboard = signal => by_keyboard,
+        };
+        exit_on_next_signal();
+        if by_keyboard && self.owns_run {
+            output::note(
+                "\ncancelling; a write in flight will finish first (Ctrl-C again to quit now)",
+            );
+            self.engine.cancel(run_id, &operator()).await?;
+            return self.engine.continue_run(run_id, FOREVER, &operator()).await;
+        }
+        self.engine.close().await;
+        self.engine.run(run_id, &operator()).await
+    }
+
+    async fn answer_until_stopped(&self, run_id: &str) -> Result<RunResult> {
+        let (caller, mut announced) = (operator(), None);
+        loop {
+            let result = self.engine.continue_run(run_id, FOREVER, &caller).await?;
+            let Some(wait) = result.waiting.as_ref().filter(|_| result.status == Status::Waiting)
+            else {
+                return Ok(result);
+            };
+            if self.asks.contains(&wait.kind) {
+                if !self.ask(run_id, wait).await? {
+                    return Ok(result);
+                }
+            } else if self.engine.holds_call(run_id) {
+                // Leaving would drop the call that the question belongs to.
+                if announced.replace(wait.wait_id.clone()).as_ref() != Some(&wait.wait_id) {
+                    self.explain_waits(&result);
+                }
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            } else {
+                return Ok(result);
+            }
+        }
+    }
+
+    /// False if the input ended without an answer.
+    async fn ask(&self, run_id: &str, wait: &WaitView) -> Result<bool> {
+        output::note(describe(wait));
+        loop {
+            write!(stderr(), "{} ", style(format!("[{}]", choices(wait))).for_stderr().bold()).ok();
+            let line = tokio::task::spawn_blocking(|| stdin().lines().next()).await;
+            let Ok(Some(Ok(line))) = line else { return Ok(false) };
+            let value = match &wait.default {
+                _ if !line.trim().is_empty() => line.into(),
+                Some(draft) => draft.clone(),
+                None => continue,
+            };
+            let response = Response { value, wait_id: Some(wait.wait_id.clone()), comment: None };
+            match self.engine.answer(run_id, response, &operator()).await {
+                Err(error) if error.code == Code::RunResponseInvalid => output::error(&error),
+                Err(error) if error.code == Code::RunNotWaiting => {
+                    output::warning(error.message);
+                    return Ok(true);
+                }
+                other => return other.map(|()| true),
+            }
+        }
+    }
+
+    pub fn report(&self, result: &RunResult, as_json: bool) -> Exit {
+        let id = &result.run_id;
+        result.error.iter().for_each(output::error);
+        match result.status {
+            Status::Waiting => self.explain_waits(result),
+            Status::Running => output::note(format!(
+                "run {id} is unfinished; go on with:\n  {} --resume {id}",
+                self.target.suggest("run")
+            )),
+            status => output::note(format!(
+                "run {id} {status} in {}",
+                output::duration(result.metrics.duration_ms as u64)
+            )),
+        }
+        if as_json {
+            output::json(result);
+        } else if !result.final_state.is_null() {
+            output::data(readable(&result.final_state));
+        }
+        result.status.into()
+    }
+
+    fn explain_waits(&self, result: &RunResult) {
+        let (id, command) = (&result.run_id, self.target.suggest("answer"));
+        for wait in result.open_waits() {
+            output::note(describe(wait));
+            let which = if result.waits.is_empty() {
+                String::new()
+            } else {
+                format!(" --wait-id {}", wait.wait_id)
+            };
+            let example = match wait.kind {
+                WaitKind::Approval | WaitKind::Write => "true   # or false",
+                WaitKind::Uncertain => "done   # or retry, or fail",
+                WaitKind::Ask => "ANSWER",
+                WaitKind::Login => continue,
+            };
+            output::note(format!(
+                "run {id} is waiting. Answer with:\n  {command} {id}{which} {example}"
+            ));
+        }
+    }
+}
+
+/// All that a person needs in order to decide.
+pub fn describe(wait: &WaitView) -> String {
+    let mut text = format!("? {}  {}", wait.step, wait.prompt.replace('\n', "\n  "));
+    let arguments =
+        wait.details.as_ref().map(|details| details.get("arguments").unwrap_or(details));
+    let schema = wait.schema.as_ref().filter(|_| wait.kind == WaitKind::Ask);
+    for (label, value) in
+        [("with", arguments), ("schema", schema), ("draft", wait.default.as_ref())]
+    {
+        text.extend(
+            value.map(|value| format!("\n  {label}:\n{}", indent(&readable(value), "    "))),
+        );
+    }
+    if !wait.approvers.is_empty() {
+        text += &format!("\n  approvers: {}", wait.approvers.join(", "));
+    }
+    plain(&text)
+}
+
+fn choices(wait: &WaitView) -> &'static str {
+    match (wait.kind, wait.schema.is_some(), wait.default.is_some()) {
+        (WaitKind::Uncertain, ..) => "done/retry/fail",
+        (WaitKind::Ask, _, true) => "your answer, or Enter for the draft",
+        (WaitKind::Ask, true, _) => "your answer, as JSON",
+        (WaitKind::Ask, ..) => "your answer",
+        _ => "y/n",
+    }
+}

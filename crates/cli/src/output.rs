@@ -1,0 +1,133 @@
+//! All that the command prints. Text from tools and people stays text on a terminal.
+
+use console::{Alignment, measure_text_width, pad_str, style};
+use ratchetflow::{Error, Status};
+use serde::Serialize;
+use serde_json::Value;
+use std::io::{IsTerminal, Write, stderr, stdout};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exit {
+    Succeeded = 0,
+    Failed = 1,
+    Errored = 2,
+    Waiting = 3,
+    Interrupted = 130,
+}
+
+impl From<Status> for Exit {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Succeeded => Self::Succeeded,
+            Status::Failed => Self::Failed,
+            Status::Errored => Self::Errored,
+            Status::Waiting => Self::Waiting,
+            Status::Aborted | Status::Running => Self::Interrupted,
+        }
+    }
+}
+
+/// Spells out what could redraw a terminal or reorder a line, and so disguise an approval.
+pub fn plain(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for letter in text.replace("\r\n", "\n").chars() {
+        let reorders = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        match reorders || letter.is_control() && !matches!(letter, '\n' | '\t') {
+            true => safe.push_str(&format!("\\u{:04x}", letter as u32)),
+            false => safe.push(letter),
+        }
+    }
+    safe
+}
+
+/// One line of at most `width` characters.
+pub fn brief(text: &str, width: usize) -> String {
+    let line = text.chars().map(|letter| if letter.is_whitespace() { ' ' } else { letter });
+    let more = text.chars().nth(width).is_some();
+    plain(&line.take(width).chain(more.then_some('…')).collect::<String>())
+}
+
+/// A line of data. A reader that has gone, as `head` does, is no error.
+pub fn data(text: impl AsRef<str>) {
+    let text = text.as_ref();
+    let written = match stdout().is_terminal() {
+        true => writeln!(stdout(), "{}", plain(text)),
+        false => writeln!(stdout(), "{text}"),
+    };
+    if let Err(error) = written
+        && error.kind() != std::io::ErrorKind::BrokenPipe
+    {
+        note(format!("error: cannot write the output: {error}"));
+        std::process::exit(Exit::Errored as i32);
+    }
+}
+
+pub fn json(value: &impl Serialize) {
+    data(format!("{:#}", serde_json::json!(value)));
+}
+
+/// Text as it is, and anything else as JSON.
+pub fn readable(value: &Value) -> String {
+    value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned)
+}
+
+/// A line for the person. It may be styled, so pass foreign text through [`plain`] first.
+pub fn note(line: impl AsRef<str>) {
+    writeln!(stderr(), "{}", line.as_ref()).ok();
+}
+
+pub fn warning(text: impl AsRef<str>) {
+    note(format!("{} {}", style("warning:").for_stderr().yellow().bold(), plain(text.as_ref())));
+}
+
+pub fn error(error: &Error) {
+    let label = style(format!("{}:", error.code)).for_stderr().red().bold();
+    note(format!("{label} {}", plain(&error.message)));
+    for (key, heading) in [("stderr", "it last printed"), ("body", "it sent")] {
+        if let Some(text) = error.detail(key).and_then(Value::as_str) {
+            note(format!("  {heading}:\n{}", indent(&plain(text.trim_end()), "  | ")));
+        }
+    }
+}
+
+/// An error that is the command's whole result.
+pub fn refusal(cause: &Error, as_json: bool) {
+    error(cause);
+    if as_json {
+        json(&serde_json::json!({"error": cause}));
+    }
+}
+
+pub fn indent(text: &str, margin: &str) -> String {
+    text.lines().map(|line| format!("{margin}{line}")).collect::<Vec<_>>().join("\n")
+}
+
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+    let rows = [header.map(str::to_owned)].into_iter().chain(rows);
+    let rows: Vec<_> = rows.map(|row| row.map(|cell| brief(&cell, 300))).collect();
+    let width = |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max();
+    let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
+    for row in &rows {
+        let cells =
+            row.iter().zip(widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None));
+        data(cells.collect::<Vec<_>>().join("  ").trim_end());
+    }
+}
+
+/// `3ms`, `1.2s`, `4m05s`.
+pub fn duration(milliseconds: u64) -> String {
+    match (milliseconds, milliseconds / 1000) {
+        (..1000, _) => format!("{milliseconds}ms"),
+        (_, ..60) => format!("{:.1}s", milliseconds as f64 / 1000.0),
+        (_, seconds @ ..3600) => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        (_, seconds) => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+/// A word that a shell reads back as it is, for commands that we suggest.
+pub fn shell_word(word: &str) -> String {
+    match word.chars().all(|letter| letter.is_alphanumeric() || "_-./:@".contains(letter)) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}

@@ -1,0 +1,58 @@
+//! A run's records as lines for a person, live and in a transcript alike.
+
+use crate::output::{self, brief, duration};
+use console::style;
+use ratchetflow::{Event, Observer, Outcome, Record, RecordKind};
+use serde_json::Value;
+use std::sync::Arc;
+
+pub fn live() -> Option<Observer> {
+    Some(Arc::new(|_run_id, event| match event {
+        Event::Started { step, request: Some(request), .. } => {
+            let line = format!("→ {}  {}", brief(&step, 60), action(&request));
+            output::note(style(line).for_stderr().dim().to_string());
+        }
+        Event::Recorded(record)
+            if !matches!(record.outcome, Outcome::Intent) && record.kind != RecordKind::Step =>
+        {
+            if let Some(line) = headline(&record) {
+                let color = if line.starts_with('✓') {
+                    console::Color::Green
+                } else {
+                    console::Color::Yellow
+                };
+                output::note(style(line).for_stderr().fg(color).to_string());
+            }
+        }
+        _ => {}
+    }))
+}
+
+/// What a request does, in a few words.
+pub fn action(request: &Value) -> String {
+    match (request["server"].as_str(), request["tool"].as_str()) {
+        (Some(server), Some(tool)) => brief(&format!("{server}.{tool}"), 80),
+        _ if request.get("task_id").is_some() => "waiting for the tool's task".to_owned(),
+        _ => String::new(),
+    }
+}
+
+/// None for records that are only the engine's bookkeeping.
+pub fn headline(record: &Record) -> Option<String> {
+    let (step, took) = (brief(&record.step, 60), duration(record.duration_ms));
+    Some(match (record.kind, &record.outcome) {
+        (RecordKind::Guard, Outcome::Done(held)) if **held == false => {
+            format!("- {step}  skipped: its condition is false")
+        }
+        (RecordKind::Input | RecordKind::Guard | RecordKind::Decision, _) => return None,
+        (_, Outcome::Intent) => format!("→ {step}"),
+        (_, Outcome::Done(_)) => format!("✓ {step}  {took}"),
+        (RecordKind::Step, Outcome::Failed(failure)) => {
+            format!("✗ {step}  {}", ratchetflow::Status::from(failure.class))
+        }
+        (_, Outcome::Failed(failure)) => format!("✗ {step}  {took}  {}", failure.error.code),
+        (_, Outcome::Unknown(failure)) => {
+            format!("? {step}  outcome unknown  {}", failure.error.code)
+        }
+    })
+}

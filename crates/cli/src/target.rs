@@ -1,0 +1,134 @@
+//! The arguments that say which pipeline, and how its engine is opened.
+
+use crate::output::{self, shell_word};
+use ratchetflow::plan::{Job, Plan};
+use ratchetflow::{Caller, Engine, Error, Options, PipelineFile, Result, State};
+use serde_json::Value;
+use std::io::Read;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// The pipeline file
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct Settings {
+    /// Where runs and tokens are kept [default: .ratchetflow beside the file]
+    #[arg(long, env = "RATCHETFLOW_STATE", value_name = "DIR")]
+    state: Option<PathBuf>,
+}
+
+impl Settings {
+    pub fn has_state(&self) -> bool {
+        self.state.is_some()
+    }
+}
+
+impl Target {
+    pub fn pipeline(&self) -> Result<PipelineFile> {
+        PipelineFile::at(&self.file)
+    }
+
+    pub fn options(&self) -> Options {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
+        let this_program =
+            std::env::current_exe().map(|path| ("RATCHETFLOW_EXE".into(), path.into()));
+        Options {
+            environment: std::env::vars_os().chain(this_program).filter_map(text).collect(),
+            state: self.settings.state.clone().map_or(State::BesideFile, State::Directory),
+            ..Options::default()
+        }
+    }
+
+    /// For looking at the state, which works however the file stands.
+    pub async fn open_state(&self) -> Result<Engine> {
+        Engine::open(&self.pipeline()?, self.options()).await
+    }
+
+    /// For work that keeps nothing.
+    pub async fn open_scratch(&self, options: Options) -> Result<Engine> {
+        Engine::open(&self.pipeline()?, Options { state: State::Memory, ..options }).await
+    }
+
+    /// Checks the file, and makes it the current version.
+    pub async fn deploy(&self, options: Options) -> Result<Engine> {
+        let file = self.pipeline()?;
+        let version = file.read()?;
+        let engine = Engine::open(&file, options).await?;
+        engine.deploy(version).await?;
+        Ok(engine)
+    }
+
+    /// For going on with a run, which needs only its own version. The file, if it is valid,
+    /// still says which tools have been revoked.
+    pub async fn open_to_continue(&self, options: Options) -> Result<Engine> {
+        let file = self.pipeline()?;
+        let engine = Engine::open(&file, options).await?;
+        match file.read() {
+            Ok(version) => drop(engine.deploy(version).await?),
+            Err(_) => output::warning(format!(
+                "{} is invalid now; its last good version is used",
+                file.name
+            )),
+        }
+        Ok(engine)
+    }
+
+    /// The start of a command line that acts on the same pipeline and state.
+    pub fn suggest(&self, command: &str) -> String {
+        let word = |path: &PathBuf| shell_word(&path.to_string_lossy());
+        let state = self
+            .settings
+            .state
+            .as_ref()
+            .map_or(String::new(), |state| format!(" --state {}", word(state)));
+        let program = std::env::args_os().next().map_or("ratchetflow".into(), PathBuf::from);
+        format!("{} {command} {}{state}", word(&program), word(&self.file))
+    }
+}
+
+/// The person at the keyboard, as the record names them.
+pub fn operator() -> Caller {
+    let user = std::env::var("USER").or_else(|_| std::env::var("LOGNAME"));
+    Caller::administrator(user.map_or("cli".to_owned(), |user| format!("cli:{user}")))
+}
+
+/// The named job, or the only one.
+pub fn choose_job<'p>(plan: &'p Plan, name: Option<&str>) -> Result<&'p Job> {
+    match (name, plan.jobs.as_slice()) {
+        (Some(name), _) => plan.job(name),
+        (None, [only]) => Ok(only),
+        (None, []) => Err(Error::configuration("the file has no jobs")),
+        (None, jobs) => {
+            let names: Vec<_> = jobs.iter().map(|job| job.name.as_str()).collect();
+            Err(Error::configuration(format!("choose a job with --job: {}", names.join(", "))))
+        }
+    }
+}
+
+/// JSON given as `TEXT`, `@PATH`, or `-` for standard input.
+pub fn read_json(argument: &str) -> Result<Value> {
+    use ratchetflow::Code::{RunInputInvalid, RunInputTooLarge};
+    // Indentation may make a file several times the size of its value.
+    const TEXT_LIMIT_BYTES: u64 = 8 * ratchetflow::INPUT_LIMIT_BYTES as u64;
+    let unreadable =
+        |error| Error::new(RunInputInvalid, format!("cannot read {argument}: {error}"));
+    let source: Box<dyn Read> = match argument.strip_prefix('@') {
+        Some(path) => Box::new(std::fs::File::open(path).map_err(unreadable)?),
+        None if argument == "-" => Box::new(std::io::stdin()),
+        None => Box::new(argument.as_bytes()),
+    };
+    let mut source = source.take(TEXT_LIMIT_BYTES);
+    let text = std::io::read_to_string(&mut source);
+    if source.limit() == 0 {
+        return Err(Error::new(RunInputTooLarge, "the input is over the limit of 1 MiB"));
+    }
+    ratchetflow::plan::parse_json(&text.map_err(unreadable)?)
+        .map_err(|why| Error::new(RunInputInvalid, format!("the input is not valid JSON: {why}")))
+}

@@ -1,0 +1,80 @@
+//! A state database that cannot be used starts nothing and loses nothing.
+
+use crate::support::*;
+use rusqlite::Connection;
+use std::os::unix::fs::PermissionsExt;
+
+fn with_one_run() -> (Fake, Project, Connection) {
+    let fake = Fake::start();
+    let project = Project::calling(&fake, "", "plan: [{mcp: s, tool: write}]");
+    project.run(json!({})).exits(0);
+    let database = Connection::open(project.path(".ratchetflow/state.db")).unwrap();
+    (fake, project, database)
+}
+
+#[test]
+fn a_locked_database() {
+    let (fake, project, database) = with_one_run();
+    database.execute_batch("BEGIN IMMEDIATE").unwrap();
+    project.run(json!({})).fails(2, "STATE_UNAVAILABLE").says("locked");
+    database.execute_batch("ROLLBACK").unwrap();
+    assert_eq!((fake.count("write"), project.history().len()), (1, 1));
+}
+
+#[test]
+fn a_server_sends_no_write_whose_intent_it_cannot_record() {
+    let (fake, project, database) = with_one_run();
+    let token = project.publish();
+    let served = project.serve(&[]);
+    database.execute_batch("BEGIN IMMEDIATE").unwrap();
+    served.client(&token).refused("run_j", json!({}), "STATE_UNAVAILABLE");
+    assert_eq!(fake.count("write"), 1);
+    database.execute_batch("ROLLBACK").unwrap();
+    assert_eq!(served.client(&token).call("run_j", json!({}))["status"], "succeeded");
+}
+
+#[test]
+fn a_database_from_a_newer_release() {
+    let (fake, project, database) = with_one_run();
+    let newer = "INSERT INTO refinery_schema_history SELECT 999, 'later', applied_on, checksum
+        FROM refinery_schema_history LIMIT 1";
+    database.execute_batch(newer).unwrap();
+    project.run(json!({})).fails(2, "STATE_UNAVAILABLE").says("newer release");
+    database.execute_batch("DELETE FROM refinery_schema_history WHERE version = 999").unwrap();
+    assert_eq!((fake.count("write"), project.history().len()), (1, 1));
+}
+
+#[test]
+fn a_file_that_is_no_database() {
+    let project = Project::new("jobs: [{name: j, output: 1}]");
+    let rubbish = "not a database\n".repeat(100);
+    project.write(".ratchetflow/state.db", &rubbish);
+    project.run(json!({})).fails(2, "STATE_UNAVAILABLE").says("damaged");
+    assert_eq!(project.read(".ratchetflow/state.db"), rubbish);
+}
+
+#[test]
+fn a_journal_that_contradicts_its_plan_halts_the_run() {
+    let fake = Fake::start();
+    let job = "plan: [{mcp: s, tool: read}, {approval: {message: ok?}}, {mcp: s, tool: write}]";
+    let project = Project::calling(&fake, "", job);
+    let run = project.run(json!({})).waits("approval");
+    let database = Connection::open(project.path(".ratchetflow/state.db")).unwrap();
+    database
+        .execute_batch("UPDATE journal SET record = json_set(record, '$.hash', 'other')")
+        .unwrap();
+    project.answer(&run, "true").fails(2, "REPLAY_DIVERGED");
+    assert_eq!(fake.count("write"), 0);
+}
+
+#[test]
+fn processes_that_start_together_share_one_private_state() {
+    let project = Project::new("jobs: [{name: j, output: 1}]");
+    for running in [(); 6].map(|()| project.spawn("run", &[])) {
+        running.finish().exits(0);
+    }
+    assert_eq!(project.history().len(), 6);
+    let mode = |name| project.path(name).metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!((mode(".ratchetflow"), mode(".ratchetflow/state.db")), (0o700, 0o600));
+    assert_eq!(project.cli("runs", &["--state", "elsewhere", "--json"]).json(), json!([]));
+}

@@ -1,0 +1,66 @@
+//! What a request must pass before anything reads its body: its site, and its token.
+
+use crate::{App, refusal::Refusal};
+use axum::extract::{Request, State};
+use axum::{middleware::Next, response::Response};
+use http::header::{AUTHORIZATION, HOST, ORIGIN};
+use http::{HeaderMap, uri::Authority};
+use ratchetflow::{Access, Code, Engine};
+use std::{net::IpAddr, sync::Arc};
+
+/// Refuses DNS rebinding, and requests that another site's page makes from a browser.
+pub(crate) async fn check_site(
+    State(app): State<Arc<App>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
+    site_is_ours(&app, request.headers())?;
+    Ok(next.run(request).await)
+}
+
+fn site_is_ours(app: &App, headers: &HeaderMap) -> Result<(), Refusal> {
+    let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let (host, public) = (header(HOST).unwrap_or_default(), app.settings.public_url.as_ref());
+    let is_ours = |authority: Authority| {
+        let name = authority.host();
+        // Only a name can be made to point at us by somebody else.
+        name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+            || name.eq_ignore_ascii_case("localhost")
+            || public.map_or(!app.listens_on_loopback, |url| {
+                url.host_str() == Some(&name.to_lowercase())
+            })
+    };
+    if !host.parse().is_ok_and(is_ours) {
+        let message = "this server is not known by that Host; start it with `--public-url`";
+        return Err(Refusal::new(Code::Forbidden, message));
+    }
+    let is_same_site = |origin: &str| {
+        origin.split_once("://").is_some_and(|(_, authority)| authority == host)
+            || public.is_some_and(|url| url.origin().ascii_serialization() == origin)
+    };
+    if !header(ORIGIN).is_none_or(is_same_site) {
+        return Err(Refusal::new(Code::Forbidden, "requests from that Origin are not allowed"));
+    }
+    Ok(())
+}
+
+/// The pipeline that the request's token belongs to, and what it may do there.
+pub(crate) async fn authenticate<'a>(
+    app: &'a App,
+    headers: &HeaderMap,
+) -> Result<(&'a Engine, Arc<Access>), Refusal> {
+    let text = |name: &str| headers.get(name)?.to_str().ok();
+    let bearer = text(AUTHORIZATION.as_str()).and_then(|value| value.split_once(' '));
+    let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    // A proxy in front may use `Authorization` for itself.
+    if let Some(secret) = text("x-workflow-token").or(bearer.map(|(_, token)| token)) {
+        for engine in &app.engines {
+            if let Some(access) = engine.authenticate(secret.trim()).await? {
+                return Ok((engine, access));
+            }
+        }
+    }
+    let message =
+        "send a valid token as `Authorization: Bearer wft_…`; `ratchetflow token create` makes one";
+    Err(Refusal::new(Code::TriggerTokenInvalid, message))
+}
