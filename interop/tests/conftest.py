@@ -1,0 +1,89 @@
+import json
+import os
+import signal
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PEERS = ROOT / "interop/peers"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(probe):
+    deadline = time.monotonic() + 90
+    while not (found := probe()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return found
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def run(*command, exits=0, **options):
+    done = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, timeout=600, check=False, **options
+    )
+    assert done.returncode == exits, done.stdout + done.stderr
+    return done.stdout
+
+
+def ratchetflow(command, *args, file="pipeline.yml", exits=0):
+    return json.loads(
+        run("ratchetflow", *command.split(), file, *args, "--json", exits=exits) or "null"
+    )
+
+
+def write_pipeline(servers, plan=(), **job):
+    jobs = [{"name": "j", "plan": list(plan), **job}] if plan else []
+    Path("pipeline.yml").write_text(json.dumps({"mcp_servers": servers, "jobs": jobs}))
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    """Each test has a folder of its own, and peers stay on loopback and off the network."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("NODE_OPTIONS", f"--require {PEERS}/loopback.cjs")
+    monkeypatch.setenv("FASTMCP_CHECK_FOR_UPDATES", "off")
+    monkeypatch.setenv("FASTMCP_TELEMETRY_MODE", "off")
+
+
+@pytest.fixture
+def start():
+    """Starts a process, waits until it listens on `port`, and ends its group after the test."""
+    started = []
+
+    def start(*command, port, **env):
+        process = subprocess.Popen(list(map(str, command)), env=os.environ | env, process_group=0)
+        started.append(process)
+        eventually(lambda: listening(port) or process.poll() is not None)
+        assert process.poll() is None
+        return process
+
+    yield start
+    for process in started:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+@pytest.fixture
+def refund(start):
+    """The refund example, published and served: its MCP address and a token."""
+    run("ratchetflow", "init")
+    ratchetflow("publish", file="refund.yml")
+    token, port = ratchetflow("token create", file="refund.yml")["token"], free_port()
+    start("ratchetflow", "serve", "refund.yml", "--listen", f"127.0.0.1:{port}", port=port)
+    return f"http://127.0.0.1:{port}/mcp", token
