@@ -16,7 +16,7 @@ mod template;
 pub use binding::{Binding, Pointer};
 pub use condition::Condition;
 pub use digest::{digest, digest_bytes};
-pub use error::{Code, Error, Result, did_you_mean};
+pub use error::{Code, Error, Result, counted, did_you_mean};
 pub use job::{
     Ask, Audience, Job, McpStep, Paging, Plan, Preflight, Question, Step, StepKind, Writes,
 };

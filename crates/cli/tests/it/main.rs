@@ -7,6 +7,7 @@ mod support;
 mod catalog;
 mod crashes;
 mod http_faults;
+mod manual;
 mod oauth;
 mod serving;
 mod state;

@@ -4,7 +4,7 @@ use super::Engine;
 use crate::{Code, Error};
 use futures::future::join_all;
 use ratchetflow_gate::catalog::{Drift, drift};
-use ratchetflow_plan::{Auth, Plan, Server, Transport};
+use ratchetflow_plan::{Auth, Plan, Server, Transport, counted};
 use serde::Serialize;
 use std::sync::Arc;
 
@@ -55,8 +55,7 @@ impl Engine {
             Ok(tools) => {
                 report.tools = tools.iter().map(|tool| tool.advertised.name.clone()).collect();
                 report.drift = drift(server, &tools);
-                report.status =
-                    format!("✓ {} tool{}", tools.len(), if tools.len() == 1 { "" } else { "s" });
+                report.status = format!("✓ {}", counted(tools.len(), "tool"));
                 if !report.drift.is_empty() {
                     report.status += &format!(", {} changed since the catalog", report.drift.len());
                 }

@@ -8,7 +8,7 @@ use ratchetflow_gate::{Admitted, Fate, Fault, Repeat, Round};
 use ratchetflow_plan::{Effect, Retry, Session};
 use ratchetflow_store::{Question, WaitKind};
 use serde_json::{Value, json};
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
 
 /// A server that asks for a longer pause than this has the call fail instead.
 const RETRY_AFTER_LIMIT: Duration = Duration::from_mins(10);
@@ -25,7 +25,7 @@ impl ToolCall<'_> {
             }
             let Err(Stop::Failure(failure)) = &sent else { return sent };
             if failure.error.code == Code::LoginRequired
-                && self.wait_for_login(&this_try, &failure.error).await?
+                && Box::pin(self.wait_for_login(&this_try, &failure.error)).await?
             {
                 continue;
             }
@@ -57,9 +57,9 @@ impl ToolCall<'_> {
                     repeat,
                 )
             };
-            Ok((repeat, perform))
+            Ok((repeat, Box::pin(perform)))
         };
-        at.act(Request::new(RecordKind::Call, request), prepare).await
+        at.act(Request::new(RecordKind::Call, request), pin!(prepare)).await
     }
 
     pub(super) async fn admit<'a>(&'a self, at: &'a Place<'_>) -> Result<Admitted<'a>, Failure> {

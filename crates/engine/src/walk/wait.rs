@@ -58,7 +58,7 @@ impl Place<'_> {
             (_, Some(answer)) => Ok(answer),
             (WaitState::Open, _) => {
                 if is_stopped {
-                    self.withdraw(&wait).await;
+                    Box::pin(self.withdraw(&wait)).await;
                 }
                 Err(Stop::Waiting)
             }

@@ -50,7 +50,8 @@ impl Connection {
         asker: Option<Asker<'_>>,
     ) -> Result<Value, Fault> {
         let mut deadline = Instant::now() + self.request_timeout;
-        let sent = self.peer.send_request_with_option(request, PeerRequestOptions::no_options());
+        let sent =
+            Box::pin(self.peer.send_request_with_option(request, PeerRequestOptions::no_options()));
         let handle =
             sent.await.map_err(|_| Fault::broken(Fate::NotSent, "its connection has closed"))?;
         let mut pending = Pending { id: handle.id.clone(), handle: Some(handle), connection: self };

@@ -11,7 +11,7 @@ use rmcp::transport::streamable_http_client::{
     StreamableHttpClientTransportConfig, StreamableHttpError,
 };
 use sse_stream::Sse;
-use std::{collections::HashMap, io, sync::Arc, time::Duration};
+use std::{collections::HashMap, io, pin::pin, sync::Arc, time::Duration};
 
 /// Under rmcp's own ten seconds, after which it would queue `initialize` behind the silent probe.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(8);
@@ -57,7 +57,7 @@ impl StreamableHttpClient for Wire {
     ) -> Result<Posted, WireError> {
         let is_probe = matches!(&message, ClientJsonRpcMessage::Request(request)
             if matches!(request.request, ClientRequest::DiscoverRequest(_)));
-        let post = self.endpoint.post(message, self.endpoint.headers(session, headers));
+        let post = pin!(self.endpoint.post(message, self.endpoint.headers(session, headers)));
         if !is_probe {
             return post.await.map_err(through_rmcp);
         }

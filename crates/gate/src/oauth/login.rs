@@ -142,7 +142,11 @@ impl Tokens {
                 (issued.client_id, issued.client_secret)
             }
         };
-        let url = manager.get_authorization_url(&wanted).await.map_err(refusal)?;
+        let mut url = manager.get_authorization_url(&wanted).await.map_err(refusal)?;
+        // OpenID Connect Core, section 11: without this, a request for offline access is ignored.
+        if wanted.contains(&"offline_access") && parameter(&url, "prompt").is_none() {
+            url += "&prompt=consent";
+        }
         let resource = parameter(&url, "resource").unwrap_or_else(|| self.url.to_string());
         let client = Client::new(&metadata, id, issued_secret, resource);
         Ok(PendingLogin { url, server: server.clone(), manager, client, scopes })

@@ -101,11 +101,10 @@ impl Document {
 
 /// One error for all the problems: snippets in its message, positions in its details.
 pub(super) fn refuse(file: &str, problems: &[Problem]) -> Result<()> {
-    let count = match problems.len() {
-        0 => return Ok(()),
-        1 => "1 problem".to_owned(),
-        many => format!("{many} problems"),
-    };
+    if problems.is_empty() {
+        return Ok(());
+    }
+    let count = crate::counted(problems.len(), "problem");
     let snippets: Vec<_> = problems.iter().map(|problem| problem.rendered.as_str()).collect();
     let message = format!("{file} has {count}\n\n{}", snippets.join("\n\n"));
     Err(Error::configuration(message).with_detail("problems", serde_json::json!(problems)))

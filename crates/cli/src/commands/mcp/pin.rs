@@ -1,7 +1,7 @@
 use super::{OneServer, diff::describe};
 use crate::output::{self, Exit, plain};
 use ratchetflow::gate::{AdvertisedTool, Server, Tool, catalog};
-use ratchetflow::plan::{Catalog, FILE_LIMIT_BYTES, Schema, did_you_mean};
+use ratchetflow::plan::{Catalog, FILE_LIMIT_BYTES, Schema, counted, did_you_mean};
 use ratchetflow::{Error, Result};
 use std::os::unix::fs::PermissionsExt;
 use std::{fs, io, io::Write, path::Path, sync::Arc};
@@ -65,8 +65,8 @@ async fn pin(server: &Arc<Server>, names: &[String], directory: &Path) -> Result
     replace(&path, &text)
         .map_err(|error| Error::configuration(format!("cannot write {name}: {error}")))?;
     output::note(plain(&format!(
-        "pinned {} tools in {name}; review it before you commit it",
-        chosen.len()
+        "pinned {} in {name}; review it before you commit it",
+        counted(chosen.len(), "tool")
     )));
     if declared.catalog.is_none() {
         output::warning(format!("it has no effect until you add `catalog: {name}` to the server"));
