@@ -3,7 +3,7 @@
 use crate::output::{self, Exit, indent, plain, readable};
 use crate::target::{Target, operator};
 use console::style;
-use ratchetflow::{Code, Engine, Response, Result, RunResult, Status, WaitKind, WaitView};
+use ratchetflow::{Code, Engine, Error, Response, Result, RunResult, Status, WaitKind, WaitView};
 use std::io::{IsTerminal, Write, stderr, stdin};
 use std::time::Duration;
 use tokio::signal::unix::{SignalKind, signal};
@@ -99,11 +99,16 @@ impl Conductor<'_> {
 
     /// False if the input ended without an answer.
     async fn ask(&self, run_id: &str, wait: &WaitView) -> Result<bool> {
+        // What was typed before the question was shown is no answer to it.
+        rustix::termios::tcflush(stdin(), rustix::termios::QueueSelector::IFlush).ok();
         output::note(describe(wait));
         loop {
             write!(stderr(), "{} ", style(format!("[{}]", choices(wait))).for_stderr().bold()).ok();
             let line = tokio::task::spawn_blocking(|| stdin().lines().next()).await;
-            let Ok(Some(Ok(line))) = line else { return Ok(false) };
+            let Ok(Some(Ok(line))) = line else {
+                output::note("");
+                return Ok(false);
+            };
             let value = match &wait.default {
                 _ if !line.trim().is_empty() => line.into(),
                 Some(draft) => draft.clone(),
@@ -122,8 +127,28 @@ impl Conductor<'_> {
     }
 
     pub fn report(&self, result: &RunResult, as_json: bool) -> Exit {
+        let exit = self.summarize(result);
+        if as_json {
+            output::json(result);
+        } else if !result.final_state.is_null() {
+            output::data(readable(&result.final_state));
+        }
+        exit
+    }
+
+    /// Says on stderr how the run stands.
+    pub fn summarize(&self, result: &RunResult) -> Exit {
         let id = &result.run_id;
-        result.error.iter().for_each(output::error);
+        // What a command printed has been shown as it came.
+        let was_shown =
+            |error: &Error| error.detail("exit_code").is_some() && error.code != Code::CheckFailed;
+        if let Some(error) = &result.error {
+            output::error(&if self.owns_run && was_shown(error) {
+                Error { details: None, ..error.clone() }
+            } else {
+                error.clone()
+            });
+        }
         match result.status {
             Status::Waiting => self.explain_waits(result),
             Status::Running => output::note(format!(
@@ -135,10 +160,11 @@ impl Conductor<'_> {
                 output::duration(result.metrics.duration_ms as u64)
             )),
         }
-        if as_json {
-            output::json(result);
-        } else if !result.final_state.is_null() {
-            output::data(readable(&result.final_state));
+        if matches!(result.status, Status::Failed | Status::Errored) {
+            output::note(format!(
+                "To go on from where it stopped:\n  {} --resume {id}",
+                self.target.suggest("run")
+            ));
         }
         result.status.into()
     }

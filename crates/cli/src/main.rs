@@ -32,18 +32,31 @@ struct Cli {
     log: Level,
 }
 
-#[tokio::main]
-async fn main() {
+/// Each level of a plan takes several frames, and a file may nest them deeply.
+const STACK_BYTES: usize = 64 << 20;
+
+fn main() {
     let cli = Cli::parse();
     // Libraries may log whole messages and tokens, so only our own lines get through.
     let ours = Targets::new().with_target("ratchetflow", cli.log);
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
     tracing_subscriber::registry().with(lines.with_filter(ours)).init();
 
-    let exit = cli.command.run(cli.json).await.unwrap_or_else(|error| {
-        output::refusal(&error, cli.json);
-        Exit::Errored
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(STACK_BYTES)
+        .build();
+    let runtime = runtime.map_err(|error| {
+        ratchetflow::Error::new(ratchetflow::Code::Internal, format!("cannot start: {error}"))
     });
+    let exit = runtime
+        .as_ref()
+        .map_err(Clone::clone)
+        .and_then(|runtime| runtime.block_on(cli.command.run(cli.json)))
+        .unwrap_or_else(|error| {
+            output::refusal(&error, cli.json);
+            Exit::Errored
+        });
     // Returning would wait for a read of the terminal that may never end.
     std::process::exit(exit as i32);
 }

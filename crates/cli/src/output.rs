@@ -15,6 +15,16 @@ pub enum Exit {
     Interrupted = 130,
 }
 
+impl Exit {
+    /// For several runs together.
+    #[must_use]
+    pub fn or_worse(self, other: Self) -> Self {
+        let order =
+            [Self::Succeeded, Self::Waiting, Self::Failed, Self::Errored, Self::Interrupted];
+        std::cmp::max_by_key(self, other, |exit| order.iter().position(|known| known == exit))
+    }
+}
+
 impl From<Status> for Exit {
     fn from(status: Status) -> Self {
         match status {
@@ -83,7 +93,9 @@ pub fn warning(text: impl AsRef<str>) {
 pub fn error(error: &Error) {
     let label = style(format!("{}:", error.code)).for_stderr().red().bold();
     note(format!("{label} {}", plain(&error.message)));
-    for (key, heading) in [("stderr", "it last printed"), ("body", "it sent")] {
+    for (key, heading) in
+        [("stdout", "its output ended"), ("stderr", "it last printed"), ("body", "it sent")]
+    {
         if let Some(text) = error.detail(key).and_then(Value::as_str) {
             note(format!("  {heading}:\n{}", indent(&plain(text.trim_end()), "  | ")));
         }

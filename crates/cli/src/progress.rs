@@ -8,13 +8,24 @@ use std::sync::Arc;
 
 pub fn live() -> Option<Observer> {
     Some(Arc::new(|_run_id, event| match event {
-        Event::Started { step, request: Some(request), .. } => {
+        Event::Started { step, request: Some(request), kind }
+            if !matches!(kind, RecordKind::Files | RecordKind::Guard) =>
+        {
             let line = format!("→ {}  {}", brief(&step, 60), action(&request));
             output::note(style(line).for_stderr().dim().to_string());
         }
-        Event::Recorded(record)
-            if !matches!(record.outcome, Outcome::Intent) && record.kind != RecordKind::Step =>
-        {
+        Event::Printed { step, line } => output::note(format!(
+            "{} {}",
+            style(format!("{} │", brief(&step, 30))).for_stderr().dim(),
+            output::plain(&line)
+        )),
+        Event::Kept { step, workspace } => {
+            output::note(output::plain(&format!("  {step} works in {}", workspace.display())))
+        }
+        Event::Queued => {
+            output::note("queued, until the job's `serial` groups and `max_in_flight` let it start")
+        }
+        Event::Recorded(record) if !matches!(record.outcome, Outcome::Intent) => {
             if let Some(line) = headline(&record) {
                 let color = if line.starts_with('✓') {
                     console::Color::Green
@@ -33,7 +44,7 @@ pub fn action(request: &Value) -> String {
     match (request["server"].as_str(), request["tool"].as_str()) {
         (Some(server), Some(tool)) => brief(&format!("{server}.{tool}"), 80),
         _ if request.get("task_id").is_some() => "waiting for the tool's task".to_owned(),
-        _ => String::new(),
+        _ => brief(request["run"].as_str().unwrap_or_default().trim(), 60),
     }
 }
 
@@ -44,11 +55,21 @@ pub fn headline(record: &Record) -> Option<String> {
         (RecordKind::Guard, Outcome::Done(held)) if **held == false => {
             format!("- {step}  skipped: its condition is false")
         }
-        (RecordKind::Input | RecordKind::Guard | RecordKind::Decision, _) => return None,
+        (
+            RecordKind::Input | RecordKind::Guard | RecordKind::Decision | RecordKind::Selection,
+            _,
+        ) => return None,
+        (RecordKind::Files, _)
+            if record.request.as_ref().is_none_or(|request| request.get("version").is_none()) =>
+        {
+            return None;
+        }
+        (_, Outcome::Done(_)) if record.inherited => format!("✓ {step}  done in the earlier run"),
         (_, Outcome::Intent) => format!("→ {step}"),
         (_, Outcome::Done(_)) => format!("✓ {step}  {took}"),
         (RecordKind::Step, Outcome::Failed(failure)) => {
-            format!("✗ {step}  {}", ratchetflow::Status::from(failure.class))
+            let cause = failure.error.message.split_once("`: ").map_or("", |(_, cause)| cause);
+            format!("✗ {step}  {}: {}", ratchetflow::Status::from(failure.class), brief(cause, 160))
         }
         (_, Outcome::Failed(failure)) => format!("✗ {step}  {took}  {}", failure.error.code),
         (_, Outcome::Unknown(failure)) => {

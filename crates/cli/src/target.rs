@@ -1,11 +1,11 @@
 //! The arguments that say which pipeline, and how its engine is opened.
 
 use crate::output::{self, shell_word};
-use ratchetflow::plan::{Job, Plan};
+use ratchetflow::plan::{Job, Plan, parse_duration, read_vars};
 use ratchetflow::{Caller, Engine, Error, Options, PipelineFile, Result, State};
 use serde_json::Value;
 use std::io::Read;
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -20,6 +20,39 @@ pub struct Settings {
     /// Where runs and tokens are kept [default: .ratchetflow beside the file]
     #[arg(long, env = "RATCHETFLOW_STATE", value_name = "DIR")]
     state: Option<PathBuf>,
+    /// A value for ((NAME)); repeat for more
+    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = assignment)]
+    vars: Vec<(String, String)>,
+    /// A YAML map of such values
+    #[arg(long, env = "RATCHETFLOW_VARS_FILE", value_name = "FILE")]
+    vars_file: Option<PathBuf>,
+}
+
+/// For the commands that run jobs.
+#[derive(clap::Args)]
+pub struct Running {
+    /// Do not probe servers before a job's first step
+    #[arg(long, env = "RATCHETFLOW_NO_PREFLIGHT", value_parser = clap::builder::BoolishValueParser::new())]
+    no_preflight: bool,
+    /// How long finished runs are kept; 0 is for ever
+    #[arg(long, env = "RATCHETFLOW_KEEP_RUNS", default_value = "30d", value_name = "TIME", value_parser = parse_duration)]
+    keep_runs: Duration,
+}
+
+impl Running {
+    pub fn options(&self, target: &Target) -> Options {
+        Options {
+            skip_preflight: self.no_preflight,
+            keep_runs: Some(self.keep_runs).filter(|age| !age.is_zero()),
+            ..target.options()
+        }
+    }
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .ok_or("write it as NAME=VALUE")
 }
 
 impl Settings {
@@ -30,7 +63,19 @@ impl Settings {
 
 impl Target {
     pub fn pipeline(&self) -> Result<PipelineFile> {
-        PipelineFile::at(&self.file)
+        let mut file = PipelineFile::at(&self.file)?;
+        if let Some(path) = &self.settings.vars_file {
+            let unreadable =
+                |error| Error::configuration(format!("cannot read {}: {error}", path.display()));
+            file.vars = read_vars(
+                &path.to_string_lossy(),
+                &std::fs::read_to_string(path).map_err(unreadable)?,
+            )?;
+        }
+        file.vars.extend(
+            self.settings.vars.iter().map(|(name, value)| (name.clone(), value.as_str().into())),
+        );
+        Ok(file)
     }
 
     pub fn options(&self) -> Options {
@@ -66,11 +111,11 @@ impl Target {
     }
 
     /// For going on with a run, which needs only its own version. The file, if it is valid,
-    /// still says which tools have been revoked.
+    /// still says which tools have been revoked. Vars that are not given stay as they last were.
     pub async fn open_to_continue(&self, options: Options) -> Result<Engine> {
         let file = self.pipeline()?;
         let engine = Engine::open(&file, options).await?;
-        match file.read() {
+        match self.reread(&engine).await {
             Ok(version) => drop(engine.deploy(version).await?),
             Err(_) => output::warning(format!(
                 "{} is invalid now; its last good version is used",
@@ -78,6 +123,24 @@ impl Target {
             )),
         }
         Ok(engine)
+    }
+
+    pub async fn reread(&self, engine: &Engine) -> Result<ratchetflow::Version> {
+        let mut file = self.pipeline()?;
+        let earlier = engine.current().await.map(|version| version.sources.vars.clone());
+        file.vars = earlier.into_iter().flatten().chain(file.vars).collect();
+        file.read()
+    }
+
+    /// A run whose process has died may hide an uncertain write, which only going on reveals.
+    pub async fn point_out_stranded_runs(&self, engine: &Engine) -> Result<()> {
+        for run_id in engine.stranded_runs().await?.iter().take(10) {
+            output::warning(format!(
+                "no process is working on run {run_id}; start `serve`, or: {} --resume {run_id}",
+                self.suggest("run")
+            ));
+        }
+        Ok(())
     }
 
     /// The start of a command line that acts on the same pipeline and state.

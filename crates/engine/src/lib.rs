@@ -7,9 +7,11 @@
 mod caller;
 mod engine;
 mod pipeline;
+mod process;
 mod report;
 mod steps;
 mod tool_call;
+mod triggers;
 mod walk;
 
 pub use caller::Caller;
@@ -19,10 +21,11 @@ pub use engine::{
 };
 pub use pipeline::{PipelineFile, Version};
 pub use report::{Entry, RunMetrics, RunResult, RunSummary, Transcript, WaitView, timestamp};
+pub use triggers::{Build, ResourceReport, TriggerReport};
 pub use walk::{Class, Failure, Outcome, Record, RecordKind};
 
 pub use ratchetflow_gate as gate;
 pub use ratchetflow_gate::Identity;
 pub use ratchetflow_plan as plan;
 pub use ratchetflow_plan::{Code, Error, Result};
-pub use ratchetflow_store::{RunFilter, Status, Token, WaitKind, WaitState};
+pub use ratchetflow_store::{RunFilter, Serves, Status, Token, WaitKind, WaitState};

@@ -1,6 +1,6 @@
 //! A pipeline on disk, and the versions that are read from it.
 
-use ratchetflow_plan::{self as plan, Error, FILE_LIMIT_BYTES, Plan, Result, Sources};
+use ratchetflow_plan::{self as plan, Error, FILE_LIMIT_BYTES, Plan, Result, Sources, Vars};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -10,6 +10,8 @@ pub struct PipelineFile {
     pub directory: PathBuf,
     /// The file's name, which tells it from other pipelines in the same state.
     pub name: String,
+    /// The values of `((name))`.
+    pub vars: Vars,
 }
 
 /// A checked plan and the text that it came from.
@@ -28,22 +30,24 @@ impl PipelineFile {
         let absolute = std::path::absolute(path).map_err(|error| refuse(&error))?;
         let is_folder = absolute.metadata().map_err(|error| refuse(&error))?.is_dir();
         match (absolute.parent(), absolute.file_name()) {
-            (Some(directory), Some(name)) if !is_folder => {
-                Ok(Self { directory: directory.into(), name: name.to_string_lossy().into() })
-            }
+            (Some(directory), Some(name)) if !is_folder => Ok(Self {
+                directory: directory.into(),
+                name: name.to_string_lossy().into(),
+                vars: Vars::new(),
+            }),
             _ => Err(refuse(&"it is a folder; name the pipeline file")),
         }
     }
 
     /// Reads and checks the file, offline. The error lists every problem.
     pub fn read(&self) -> Result<Version> {
-        let (plan, sources) = plan::read_plan(&self.name, &|path| self.load(path))?;
+        let (plan, sources) = plan::read_plan(&self.name, &self.vars, &|path| self.load(path))?;
         Ok(Version::new(plan, sources))
     }
 
     /// Reads the servers, however the jobs stand and whether or not their catalogs exist yet.
     pub fn read_servers(&self) -> Result<Plan> {
-        plan::read_servers(&self.name, &|path| self.load(path))
+        plan::read_servers(&self.name, &self.vars, &|path| self.load(path))
     }
 
     fn load(&self, path: &str) -> io::Result<String> {

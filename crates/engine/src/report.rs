@@ -54,6 +54,10 @@ pub struct RunSummary {
     pub source: String,
     pub version: String,
     pub started_at: String,
+    /// It is `running`, but has not had its turn yet.
+    pub queued: bool,
+    /// The run that resumed it.
+    pub resumed_as: Option<String>,
 }
 
 /// All that a run did, in order.
@@ -109,6 +113,8 @@ impl RunSummary {
     pub(crate) fn of(run: Run, caller: &Caller) -> Self {
         let start = run.start.clone();
         Self {
+            queued: run.queued,
+            resumed_as: run.successor.clone(),
             result: RunResult::of(run, caller),
             job: start.job,
             source: start.source,

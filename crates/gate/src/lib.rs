@@ -61,6 +61,10 @@ impl Gate {
         Self { shared, servers: Mutex::default() }
     }
 
+    pub fn environment(&self) -> &Environment {
+        &self.shared.environment
+    }
+
     /// Fills in the declaration's variables, and connects to nothing yet.
     pub fn server(&self, declared: &Arc<plan::Server>) -> Result<Arc<Server>> {
         let mut servers = self.servers.lock();

@@ -20,20 +20,28 @@ struct Known {
     finder: Option<AhoCorasick>,
 }
 
-/// `API_KEY`, `GITHUB_TOKEN` and `Authorization` are; `KEYBOARD` and `MAX_TOKENS` are not.
+/// `API_KEY`, `apiKey`, `PGPASSWORD` and `Authorization` are; `KEYBOARD` and `MAX_TOKENS` are not.
 pub fn is_credential_name(name: &str) -> bool {
-    const WORDS: [&str; 9] = [
+    const WORDS: [&str; 8] = [
         "KEY",
-        "APIKEY",
-        "TOKEN",
-        "SECRET",
-        "PASSWORD",
-        "PASSWD",
+        "PASS",
+        "PASSPHRASE",
         "PAT",
         "AUTHORIZATION",
         "COOKIE",
+        "CREDENTIAL",
+        "CREDENTIALS",
     ];
-    name.split(['_', '-']).any(|part| WORDS.iter().any(|word| part.eq_ignore_ascii_case(word)))
+    const ENDINGS: [&str; 7] =
+        ["APIKEY", "ACCESSKEY", "SECRETKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD"];
+    let names_one = |word: &[u8]| {
+        let word = String::from_utf8_lossy(word).to_uppercase();
+        WORDS.contains(&word.as_str()) || ENDINGS.iter().any(|ending| word.ends_with(ending))
+    };
+    let parts = name.as_bytes().split(|letter| !letter.is_ascii_alphabetic());
+    parts
+        .flat_map(|part| part.chunk_by(|a, b| a.is_ascii_uppercase() || b.is_ascii_lowercase()))
+        .any(names_one)
 }
 
 impl Secrets {
@@ -42,11 +50,18 @@ impl Secrets {
         self.learn(value, 4, false);
     }
 
-    /// A value whose name alone suggests a credential. `PROJECT_KEY=ENG` is too short to be one.
+    /// A value whose name alone suggests a credential, or the password in a URL.
+    /// `PROJECT_KEY=ENG` is too short to be one.
     pub(crate) fn add_if_named_like_one(&self, name: &str, value: &str) {
         if is_credential_name(name) {
             self.learn(value, 8, false);
             self.learn(value.split_once(' ').map_or("", |(_scheme, token)| token), 8, false);
+            // A command's output is shown line by line.
+            value.lines().for_each(|line| self.learn(line, 24, false));
+        } else if value.contains('@')
+            && let Ok(url) = url::Url::parse(value)
+        {
+            self.add(url.password().unwrap_or_default());
         }
     }
 

@@ -1,7 +1,10 @@
 //! The tools that a server advertises, fetched again whenever the list may have gone stale.
 
 use crate::pool::{Flight, launch};
-use crate::{Fate, Fault, Repeat, Server, catalog, connection::Connection};
+use crate::{
+    Fate, Fault, Repeat, Server, catalog,
+    connection::{Connection, LIST_LIMIT_BYTES},
+};
 use parking_lot::Mutex;
 use ratchetflow_plan::{CatalogTool, Code, Effect, Error, Result, Schema};
 use rmcp::model::{ClientRequest, ListToolsRequest, PaginatedRequestParams};
@@ -12,6 +15,7 @@ use std::sync::{Arc, OnceLock, atomic::Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 const TOOL_LIMIT: usize = 10_000;
+const LIST_TIMEOUT: Duration = Duration::from_mins(1);
 /// How long a list stands, at the least, while we would hear of a change to it.
 const WATCHED_LIFETIME: Duration = Duration::from_mins(5);
 
@@ -150,11 +154,17 @@ impl Connection {
         let (asked_at, changes) = (Instant::now(), self.notices.changes.load(SeqCst));
         let mut list =
             ToolList { tools: BTreeMap::new(), asked_at, lifetime: Duration::MAX, changes };
-        let (mut cursor, mut cursors) = (None, HashSet::new());
+        let (mut cursor, mut cursors, mut bytes) = (None, HashSet::new(), 0);
         loop {
             let params = PaginatedRequestParams::default().with_cursor(cursor);
             let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(params));
             let mut page = self.request(request, None).await?;
+            bytes += crate::json_size(&page);
+            if bytes > LIST_LIMIT_BYTES
+                || asked_at.elapsed() > LIST_TIMEOUT.max(server.declared.request_timeout)
+            {
+                return Err(unlistable("its pages are over the limit of 32 MiB or 60 s"));
+            }
             let Some(listed) = page.get_mut("tools").and_then(Value::as_array_mut) else {
                 return Err(unlistable("it has no `tools`"));
             };

@@ -26,6 +26,12 @@ impl Binding {
         Ok(self.resolve_optional(scope)?.unwrap_or_default())
     }
 
+    /// The keys of the map that it gives, if they can be told without data.
+    pub(crate) fn keys(&self) -> Option<Vec<String>> {
+        let Self::Map(fields) = self else { return None };
+        Some(fields.iter().map(|(key, _)| key.clone()).collect())
+    }
+
     fn resolve_optional(&self, scope: &Scope) -> Result<Option<Value>> {
         Ok(Some(match self {
             Self::Literal(value) => value.clone(),
@@ -59,6 +65,10 @@ pub struct Pointer {
 }
 
 impl Pointer {
+    pub(crate) fn to(path: &[&str]) -> Self {
+        Self { path: path.iter().map(|segment| segment.to_string()).collect() }
+    }
+
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let mut segments = text.split('/');
         let unescape = |segment: &str| segment.replace("~1", "/").replace("~0", "~");
@@ -88,6 +98,11 @@ impl fmt::Display for Pointer {
 
 /// Names the first segment of `path` that leads nowhere.
 pub(crate) fn why_missing(path: &[String], scope: &Scope) -> String {
+    if let [root, name] = path
+        && root == crate::scope::LOADED
+    {
+        return format!("no `load_var` has set (({name}))");
+    }
     if let [root, step, ..] = path
         && root == "steps"
         && scope.find(&path[..2]).is_none()

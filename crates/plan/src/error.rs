@@ -46,6 +46,8 @@ pub enum Code {
     TriggerTokenInvalid,
     /// The token's job is not published (HTTP 403).
     McpServerDisabled,
+    /// The idempotency key belongs to a run with other input, or from another token.
+    IdempotencyConflict,
     /// The token started too many runs in a minute.
     RateLimited,
     /// The caller may not answer this wait, or the catalog does not allow this call.
@@ -70,6 +72,24 @@ pub enum Code {
     ToolCatalogMismatch,
     /// The tool ran, but its result is over `output_limit_bytes`.
     ToolOutputLimitExceeded,
+    /// A command exited with a status other than 0.
+    CommandFailed,
+    /// A command printed more than its limit, and was stopped.
+    CommandOutputLimitExceeded,
+    /// A step's `assert` does not hold.
+    AssertionFailed,
+    /// A job's `assert` does not hold.
+    JobAssertionFailed,
+    /// A step wanted to route back after its last allowed visit.
+    MaxVisitsExceeded,
+    /// An artifact or a file in one is missing, or a path leads out of it.
+    InvalidArtifact,
+    /// A resource's `check` failed, or gave no list of versions.
+    CheckFailed,
+    /// No version of a resource fits the `get`.
+    NoVersion,
+    /// The run has been resumed already, or a write that it completed has changed; see `--from`.
+    ResumeRefused,
     /// A write had no definite answer, and a person chose `fail`.
     WriteUnconfirmed,
     /// A `per_run` session ended during a wait or a crash, with its state.
@@ -78,7 +98,7 @@ pub enum Code {
     Timeout,
     /// A server's queue is full. No run was started; try again.
     CapacityExceeded,
-    /// A call went past its limit of pages or rounds.
+    /// A call went past its limit of pages or rounds, or a step past its limit of cells.
     BudgetExhausted,
     /// An MCP server could not be started or reached, or broke the protocol.
     DependencyFailure,

@@ -1,14 +1,18 @@
-//! The checked plan: jobs and their steps.
+//! The checked plan, and its jobs.
 
-use crate::{Binding, Condition, Effect, Error, Pointer, Result, Schema, Server, Template};
-use crate::{binding::IfMissing, did_you_mean};
-use std::{sync::Arc, time::Duration};
+use crate::binding::IfMissing;
+use crate::{Binding, Effect, Error, Get, Hooks, McpStep, Pointer, Resource, Result, Schedule};
+use crate::{Schema, Selection, Server, Step, StepKind, Writes, did_you_mean};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 #[derive(Debug)]
 pub struct Plan {
     pub servers: Vec<Arc<Server>>,
+    pub resources: Vec<Arc<Resource>>,
     pub jobs: Vec<Job>,
-    pub preflight: Preflight,
+    pub settings: Settings,
+    /// The job names that `test` expects.
+    pub expected_jobs: Option<Vec<String>>,
 }
 
 impl Plan {
@@ -16,15 +20,22 @@ impl Plan {
         named(&self.jobs, "job", name, |job| &job.name)
     }
 
-    /// What calls this server, as `job NAME`.
-    pub fn users_of(&self, server: &str) -> Vec<String> {
-        let jobs =
-            self.jobs.iter().filter(|job| job.calls.iter().any(|call| call.server.name == server));
-        jobs.map(|job| format!("job {}", job.name)).collect()
-    }
-
     pub fn server(&self, name: &str) -> Result<&Arc<Server>> {
         named(&self.servers, "MCP server", name, |server| &server.name)
+    }
+
+    pub fn resource(&self, name: &str) -> Result<&Arc<Resource>> {
+        named(&self.resources, "resource", name, |resource| &resource.name)
+    }
+
+    /// What calls this server: `job NAME`, `resource NAME`.
+    pub fn users_of(&self, server: &str) -> Vec<String> {
+        let of_resources = self.resources.iter().flat_map(|resource| resource.tool_uses());
+        let uses =
+            self.jobs.iter().flat_map(|job| job.tool_uses.iter().cloned()).chain(of_resources);
+        let users: BTreeSet<_> =
+            uses.filter(|used| used.server.name == server).map(|used| used.user).collect();
+        users.into_iter().collect()
     }
 }
 
@@ -33,6 +44,19 @@ fn named<'p, T>(all: &'p [T], noun: &str, name: &str, name_of: fn(&T) -> &str) -
         let help = did_you_mean(name, all.iter().map(name_of));
         Error::configuration(format!("no {noun} is named `{name}`; {help}"))
     })
+}
+
+/// `defaults` and `workspace`.
+#[derive(Debug)]
+pub struct Settings {
+    pub preflight: Preflight,
+    /// The versions kept for each resource; 0 keeps all.
+    pub version_history: u32,
+    /// The finished runs kept for each job; 0 keeps all.
+    pub run_history: Option<u32>,
+    pub workspace_root: Option<String>,
+    /// How many fetched versions to keep, if they are cached.
+    pub resource_cache: Option<u32>,
 }
 
 /// How a job's servers are probed before its first step.
@@ -52,119 +76,125 @@ pub struct Job {
     pub description: Option<String>,
     pub input_schema: Schema,
     pub steps: Vec<Step>,
+    pub hooks: Hooks,
     /// Absent, the run's result is that of the last step that ran.
     pub output: Option<Binding>,
-    /// Every call that the job can make.
-    pub calls: Vec<Arc<McpStep>>,
+    pub timeout: Option<Duration>,
+    pub expect: JobExpectations,
+    pub schedule: Option<Schedule>,
+    pub scheduling: Scheduling,
+    /// Its gets, by the keys of their steps.
+    pub gets: Vec<(String, Arc<Get>)>,
+    /// Every tool that it, or a job that it calls, can call.
+    pub tool_uses: Vec<ToolUse>,
+    /// Whether it, or a job that it calls, has a step that may change something.
+    pub may_write: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct JobExpectations {
+    pub execution: Option<Vec<String>>,
+    pub succeeds: Option<bool>,
+}
+
+#[derive(Debug, Default)]
+pub struct Scheduling {
+    pub max_in_flight: Option<u32>,
+    /// Its own and its callees'. A `serial` job has a group to itself.
+    pub groups: BTreeSet<String>,
+    pub max_consecutive_failures: Option<u32>,
+    pub interruptible: bool,
+}
+
+/// A call as far as it is known before the run.
+#[derive(Clone, Debug)]
+pub struct ToolUse {
+    pub server: Arc<Server>,
+    pub tool: String,
+    /// The names of its arguments, unless they depend on the run.
+    pub sends: Option<Vec<String>>,
+    /// `job refund`, `resource bugs`.
+    pub user: String,
+    /// Where its arguments come from, if that is not plain to see.
+    pub hint: Option<String>,
+}
+
+impl ToolUse {
+    pub fn effect(&self) -> Option<Effect> {
+        self.server.declared_effect(&self.tool)
+    }
 }
 
 impl Job {
-    /// A job that passes its input to one tool and returns the whole reply.
-    pub fn of_one_call(server: Arc<Server>, tool: &str, writes: Writes) -> Self {
-        const NAME: &str = "call";
-        let pointer = |path: &[&str]| {
-            let path = path.iter().map(|segment| segment.to_string()).collect();
-            Binding::Pointer(Pointer { path }, IfMissing::Fail)
-        };
-        let (tool, arguments) = (tool.to_owned(), pointer(&["payload"]));
-        let call = Arc::new(McpStep { server, tool, arguments, writes, items: None, page: None });
-        let kind = StepKind::Mcp(call.clone());
+    pub fn new(name: &str, steps: Vec<Step>) -> Self {
         Self {
-            name: NAME.into(),
-            tool_name: NAME.into(),
+            name: name.to_owned(),
+            tool_name: name.to_owned(),
             description: None,
             input_schema: Schema::any_object(),
-            steps: vec![Step { name: NAME.into(), key: NAME.into(), when: None, kind }],
-            output: Some(pointer(&["steps", NAME])),
-            calls: vec![call],
+            steps,
+            hooks: Hooks::default(),
+            output: None,
+            timeout: None,
+            expect: JobExpectations::default(),
+            schedule: None,
+            scheduling: Scheduling::default(),
+            gets: Vec::new(),
+            tool_uses: Vec::new(),
+            may_write: false,
         }
     }
 
-    /// Whether a catalog vouches that each of its calls only reads.
-    pub fn only_reads(&self) -> bool {
-        self.calls.iter().all(|call| call.server.declared_effect(&call.tool) == Some(Effect::Read))
+    /// A job that passes its input to one tool and returns the whole reply.
+    pub fn of_one_call(server: Arc<Server>, tool: &str, writes: Writes) -> Self {
+        const NAME: &str = "call";
+        let pointer = |path: &[&str]| Binding::Pointer(Pointer::to(path), IfMissing::Fail);
+        let call = McpStep {
+            server,
+            tool: tool.to_owned(),
+            arguments: pointer(&["payload"]),
+            writes,
+            listing: None,
+        };
+        Self {
+            output: Some(pointer(&["steps", NAME])),
+            ..Self::new(NAME, vec![Step::new(NAME, StepKind::Mcp(call))])
+        }
+    }
+
+    /// Every step, at any depth, hooks included.
+    pub fn all_steps(&self) -> Vec<&Step> {
+        let mut all = Vec::new();
+        self.steps
+            .iter()
+            .chain(self.hooks.steps())
+            .for_each(|step| step.each(&mut |step| all.push(step)));
+        all
     }
 
     /// The servers that it calls, each once.
     pub fn servers(&self) -> Vec<&Arc<Server>> {
-        let mut servers: Vec<_> = self.calls.iter().map(|call| &call.server).collect();
+        let mut servers: Vec<_> = self.tool_uses.iter().map(|used| &used.server).collect();
         servers.sort_by_key(|server| &server.name);
         servers.dedup_by_key(|server| &server.name);
         servers
     }
-}
 
-#[derive(Debug)]
-pub struct Step {
-    pub name: String,
-    /// The name, made unique within the job. Journal keys are built from it.
-    pub key: String,
-    pub when: Option<Condition>,
-    pub kind: StepKind,
-}
-
-#[derive(Debug)]
-pub enum StepKind {
-    Mcp(Arc<McpStep>),
-    Approval(Question),
-    Ask(Ask),
-}
-
-#[derive(Debug)]
-pub struct McpStep {
-    pub server: Arc<Server>,
-    pub tool: String,
-    pub arguments: Binding,
-    pub writes: Writes,
-    /// The list inside the result that the step returns instead of the result.
-    pub items: Option<Pointer>,
-    pub page: Option<Paging>,
-}
-
-#[derive(Debug)]
-pub enum Writes {
-    Deny,
-    Allow,
-    /// A person sees the exact arguments first, always or when the condition holds.
-    Approve {
-        audience: Audience,
-        when: Option<Condition>,
-    },
-}
-
-#[derive(Debug)]
-pub struct Paging {
-    /// Where a result holds the cursor of the next page.
-    pub next: Pointer,
-    /// The argument that takes the cursor.
-    pub argument: String,
-}
-
-#[derive(Debug)]
-pub struct Question {
-    pub message: Template,
-    pub audience: Audience,
-}
-
-/// Who is asked, and for how long.
-#[derive(Clone, Debug)]
-pub struct Audience {
-    /// User or group names. Naming any shuts tokens out.
-    pub approvers: Vec<String>,
-    pub timeout: Duration,
-}
-
-impl Default for Audience {
-    fn default() -> Self {
-        Self { approvers: Vec::new(), timeout: Duration::from_hours(7 * 24) }
+    /// Whether one start of it is one run for each version not yet taken.
+    pub fn builds_every_version(&self) -> bool {
+        self.gets.iter().any(|(_, get)| get.version == Selection::Every)
     }
-}
 
-#[derive(Debug)]
-pub struct Ask {
-    pub question: Question,
-    /// Absent, the answer is text.
-    pub schema: Option<Schema>,
-    /// Offered for editing; never taken as the answer.
-    pub draft: Option<Binding>,
+    /// The resources whose new versions start it.
+    pub fn triggers(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        self.gets.iter().filter(|(_, get)| get.trigger).map(|(_, get)| &get.resource)
+    }
+
+    pub fn starts_by_itself(&self) -> bool {
+        self.schedule.is_some() || self.triggers().next().is_some()
+    }
+
+    pub fn is_triggered_by(&self, resource: &str) -> bool {
+        self.triggers().any(|trigger| trigger.name == resource)
+    }
 }

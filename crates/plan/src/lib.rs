@@ -5,27 +5,37 @@ mod binding;
 mod condition;
 mod digest;
 mod error;
+pub mod format;
+pub mod graph;
 mod job;
 mod json;
 mod read;
+mod resource;
+mod schedule;
 mod schema;
 mod scope;
 mod server;
+mod shell;
+mod step;
 mod template;
+mod vars;
 
 pub use binding::{Binding, Pointer};
 pub use condition::Condition;
 pub use digest::{digest, digest_bytes};
 pub use error::{Code, Error, Result, counted, did_you_mean};
-pub use job::{
-    Ask, Audience, Job, McpStep, Paging, Plan, Preflight, Question, Step, StepKind, Writes,
-};
+pub use job::{Job, JobExpectations, Plan, Preflight, Scheduling, Settings, ToolUse};
 pub use json::parse_json;
-pub use read::{FILE_LIMIT_BYTES, Sources, parse_duration, read_plan, read_servers};
+pub use read::{FILE_LIMIT_BYTES, Sources, parse_duration, read_plan, read_servers, read_vars};
+pub use resource::{McpStage, Resource, ResourceType, Stage};
+pub use schedule::Schedule;
 pub use schema::{Schema, kind_of};
-pub use scope::Scope;
+pub use scope::{Additions, Scope};
 pub use server::{
     Auth, Catalog, CatalogTool, Effect, Http, OAuth, Retry, Server, Session, Setting, Stdio,
     Transport, check_endpoint, is_loopback,
 };
+pub use shell::{Command, Script};
+pub use step::*;
 pub use template::Template;
+pub use vars::{Vars, as_text};

@@ -3,11 +3,26 @@
 use serde_json::{Map, Value};
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
-/// Named roots such as `payload`, and the completed steps under `steps`.
+/// The root of what `load_var` has loaded. No template can spell it.
+pub(crate) const LOADED: &str = "#loaded";
+
+/// Named roots such as `payload`, and what steps have left behind. A branch has a scope of its
+/// own over its parent's, so it sees what came before the fork and nothing of its siblings.
 #[derive(Default)]
-pub struct Scope {
+pub struct Scope<'p> {
+    parent: Option<&'p Scope<'p>>,
     roots: Vec<(&'static str, Arc<Value>)>,
+    pub added: Additions,
+}
+
+#[derive(Default)]
+pub struct Additions {
     steps: BTreeMap<String, StepData>,
+    loaded: BTreeMap<String, Value>,
+    /// The ids of artifacts, by name.
+    pub artifacts: BTreeMap<String, String>,
+    /// The names of all that ran, in order.
+    pub log: Vec<String>,
 }
 
 struct StepData {
@@ -24,44 +39,92 @@ impl StepData {
     }
 }
 
-impl Scope {
+impl<'p> Scope<'p> {
     #[must_use]
     pub fn with(mut self, root: &'static str, value: impl Into<Arc<Value>>) -> Self {
         self.roots.push((root, value.into()));
         self
     }
 
+    pub fn branch(&self) -> Scope<'_> {
+        Scope { parent: Some(self), ..Scope::default() }
+    }
+
+    /// Takes in what a branch added.
+    pub fn merge(&mut self, branch: Additions) {
+        self.added.steps.extend(branch.steps);
+        self.added.loaded.extend(branch.loaded);
+        self.added.artifacts.extend(branch.artifacts);
+        self.added.log.extend(branch.log);
+    }
+
     /// Replaces any earlier step of that name. `fields` is a map.
     pub fn complete_step(&mut self, name: &str, status: &'static str, fields: Arc<Value>) {
-        self.steps.insert(name.to_owned(), StepData { status, fields });
+        self.added.steps.insert(name.to_owned(), StepData { status, fields });
+    }
+
+    pub fn step(&self, name: &str) -> Option<&Arc<Value>> {
+        self.layers().find_map(|scope| scope.added.steps.get(name)).map(|step| &step.fields)
+    }
+
+    pub fn load_var(&mut self, name: &str, value: Value) {
+        self.added.loaded.insert(name.to_owned(), value);
+    }
+
+    pub fn artifact(&self, name: &str) -> Option<&str> {
+        self.layers().find_map(|scope| scope.added.artifacts.get(name)).map(String::as_str)
+    }
+
+    pub fn root(&self, name: &str) -> Option<&Arc<Value>> {
+        self.layers().flat_map(|scope| &scope.roots).find(|root| root.0 == name).map(|root| &root.1)
+    }
+
+    /// Innermost first.
+    fn layers(&self) -> impl Iterator<Item = &Scope<'p>> {
+        std::iter::successors(Some(self), |scope| scope.parent)
     }
 
     /// The value at `path`. Only a request for whole steps makes a copy.
     pub(crate) fn find(&self, path: &[String]) -> Option<Cow<'_, Value>> {
-        let Some((root, rest)) = path.split_first() else {
-            let roots =
-                self.roots.iter().map(|(name, value)| (name.to_string(), (**value).clone()));
-            return Some(Cow::Owned(roots.chain([("steps".into(), self.all_steps())]).collect()));
-        };
-        if root != "steps" {
-            let (_, value) = self.roots.iter().find(|(name, _)| name == root)?;
-            return descend(value, rest).map(Cow::Borrowed);
-        }
-        let Some((name, rest)) = rest.split_first() else {
-            return Some(Cow::Owned(self.all_steps()));
-        };
-        let step = self.steps.get(name)?;
-        match rest {
-            [] => Some(Cow::Owned(step.to_value())),
-            [field] if field == "status" => Some(Cow::Owned(step.status.into())),
-            _ => descend(&step.fields, rest).map(Cow::Borrowed),
+        match path {
+            [] => {
+                let roots = self
+                    .layers()
+                    .flat_map(|scope| &scope.roots)
+                    .filter(|root| !root.0.starts_with('#'));
+                let mut all = innermost(roots.map(|(name, value)| (*name, (**value).clone())));
+                all["steps"] = self.all_steps();
+                Some(Cow::Owned(all))
+            }
+            [root] if root == "steps" => Some(Cow::Owned(self.all_steps())),
+            [root, name, rest @ ..] if root == "steps" => {
+                let step = self.layers().find_map(|scope| scope.added.steps.get(name))?;
+                match rest {
+                    [] => Some(Cow::Owned(step.to_value())),
+                    [field] if field == "status" => Some(Cow::Owned(step.status.into())),
+                    _ => descend(&step.fields, rest).map(Cow::Borrowed),
+                }
+            }
+            [root, name] if root == LOADED => {
+                self.layers().find_map(|scope| scope.added.loaded.get(name)).map(Cow::Borrowed)
+            }
+            [root, rest @ ..] => descend(self.root(root)?, rest).map(Cow::Borrowed),
         }
     }
 
     fn all_steps(&self) -> Value {
-        let steps = self.steps.iter().map(|(name, step)| (name.clone(), step.to_value()));
-        steps.collect::<Map<_, _>>().into()
+        let steps = self.layers().flat_map(|scope| &scope.added.steps);
+        innermost(steps.map(|(name, step)| (name.as_str(), step.to_value())))
     }
+}
+
+/// A map in which the first entry of each name stands.
+fn innermost<'n>(entries: impl Iterator<Item = (&'n str, Value)>) -> Value {
+    let mut map = Map::new();
+    for (name, value) in entries {
+        map.entry(name).or_insert(value);
+    }
+    map.into()
 }
 
 pub(crate) fn descend<'v>(value: &'v Value, path: &[String]) -> Option<&'v Value> {

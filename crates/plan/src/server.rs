@@ -10,6 +10,8 @@ pub struct Server {
     pub name: String,
     /// Equal for equal declarations, so that versions of a file can share a connection.
     pub digest: String,
+    /// Of its address or command alone.
+    pub target_digest: String,
     pub transport: Transport,
     pub catalog: Option<Catalog>,
     pub concurrency: usize,
@@ -126,6 +128,12 @@ pub struct CatalogTool {
     pub annotations: Option<Value>,
     pub input_schema: Schema,
     pub output_schema: Option<Schema>,
+}
+
+impl CatalogTool {
+    pub fn is_repeatable(&self) -> bool {
+        self.effect == Effect::Read || self.idempotent
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString, strum::VariantNames)]

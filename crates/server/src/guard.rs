@@ -49,13 +49,9 @@ pub(crate) async fn authenticate<'a>(
     app: &'a App,
     headers: &HeaderMap,
 ) -> Result<(&'a Engine, Arc<Access>), Refusal> {
-    let text = |name: &str| headers.get(name)?.to_str().ok();
-    let bearer = text(AUTHORIZATION.as_str()).and_then(|value| value.split_once(' '));
-    let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    // A proxy in front may use `Authorization` for itself.
-    if let Some(secret) = text("x-workflow-token").or(bearer.map(|(_, token)| token)) {
+    if let Some(secret) = presented_token(headers) {
         for engine in &app.engines {
-            if let Some(access) = engine.authenticate(secret.trim()).await? {
+            if let Some(access) = engine.authenticate(secret).await? {
                 return Ok((engine, access));
             }
         }
@@ -63,4 +59,12 @@ pub(crate) async fn authenticate<'a>(
     let message =
         "send a valid token as `Authorization: Bearer wft_…`; `ratchetflow token create` makes one";
     Err(Refusal::new(Code::TriggerTokenInvalid, message))
+}
+
+pub(crate) fn presented_token(headers: &HeaderMap) -> Option<&str> {
+    let text = |name: &str| headers.get(name)?.to_str().ok();
+    let bearer = text(AUTHORIZATION.as_str()).and_then(|value| value.split_once(' '));
+    let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    // A proxy in front may use `Authorization` for itself.
+    text("x-workflow-token").or(bearer.map(|(_, token)| token)).map(str::trim)
 }

@@ -5,11 +5,12 @@ mod guard;
 mod listener;
 mod mcp;
 mod refusal;
+mod webhook;
 
 pub use clients::{ClientConfiguration, client_configurations};
 pub use mcp::serve_stdio;
 
-use axum::routing::{any, get};
+use axum::routing::{any, get, post};
 use axum::{Json, Router, middleware};
 use ratchetflow::Engine;
 use std::{io, sync::Arc, time::Duration};
@@ -47,6 +48,8 @@ pub async fn serve_http(
         .route("/mcp", any(mcp::handle))
         .route("/mcp/", any(mcp::handle))
         .layer(middleware::from_fn_with_state(app.clone(), guard::check_site))
+        // Its token is its guard, and senders know it by any name.
+        .route("/check/{resource}", post(webhook::check))
         .route("/healthz", get(async || Json(serde_json::json!({"status": "ok"}))))
         .with_state(app);
     listener::serve(listener, router, shutdown).await;

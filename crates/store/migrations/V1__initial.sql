@@ -15,8 +15,8 @@ CREATE TABLE versions (
 CREATE TABLE owners (
     id       TEXT PRIMARY KEY,
     pipeline TEXT NOT NULL,
-    -- 1 if it takes up every run that becomes ready.
-    serving  BIGINT NOT NULL
+    -- The jobs whose runs it takes up when they become ready: a list, or null for all.
+    serves   TEXT
 );
 
 CREATE TABLE runs (
@@ -38,9 +38,18 @@ CREATE TABLE runs (
     ended_at   BIGINT,
     metrics    TEXT NOT NULL,
     error      TEXT,
-    output     TEXT
+    output     TEXT,
+    -- 1 until its limits, which are the next two columns, let it start.
+    queued     BIGINT NOT NULL,
+    max_in_flight BIGINT,
+    serial_groups TEXT,
+    -- The run that resumed it.
+    successor  TEXT,
+    -- 1 once its journal is gone, and only its result and answers are kept.
+    pruned     BIGINT NOT NULL DEFAULT 0
 ) {clustered};
-CREATE INDEX runs_running ON runs (pipeline, id) WHERE status = 'running';
+CREATE INDEX runs_running ON runs (pipeline, id) WHERE status = 'running' AND queued = 0;
+CREATE INDEX runs_queued ON runs (pipeline, job, id) WHERE queued = 1;
 CREATE INDEX runs_by_job ON runs (pipeline, job, id);
 
 CREATE TABLE journal (
@@ -81,4 +90,83 @@ CREATE TABLE publications (
     pipeline TEXT NOT NULL,
     job      TEXT NOT NULL,
     PRIMARY KEY (pipeline, job)
+);
+
+CREATE TABLE group_holds (
+    pipeline TEXT NOT NULL,
+    name     TEXT NOT NULL,
+    run_id   TEXT NOT NULL,
+    PRIMARY KEY (pipeline, name)
+);
+
+CREATE TABLE resources (
+    pipeline     TEXT NOT NULL,
+    name         TEXT NOT NULL,
+    due_at       BIGINT NOT NULL DEFAULT 0,
+    -- The position of the last version seen.
+    sightings    BIGINT NOT NULL DEFAULT 0,
+    poll_cursor  TEXT,
+    succeeded_at BIGINT,
+    failed_at    BIGINT,
+    error        TEXT,
+    -- Polls that have failed in a row.
+    failures     BIGINT NOT NULL DEFAULT 0,
+    PRIMARY KEY (pipeline, name)
+);
+
+CREATE TABLE resource_versions (
+    pipeline TEXT NOT NULL,
+    resource TEXT NOT NULL,
+    digest   TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    -- Pruning clears this and keeps the row, so that a seen version is never new again.
+    body     TEXT,
+    PRIMARY KEY (pipeline, resource, digest)
+) {clustered};
+
+CREATE INDEX resource_history ON resource_versions (pipeline, resource, position)
+    WHERE body IS NOT NULL;
+
+-- The versions that a job has made a run for.
+CREATE TABLE takes (
+    pipeline TEXT NOT NULL,
+    job      TEXT NOT NULL,
+    resource TEXT NOT NULL,
+    digest   TEXT NOT NULL,
+    PRIMARY KEY (pipeline, job, resource, digest)
+) {clustered};
+
+-- The versions that a successful run fetched.
+CREATE TABLE passes (
+    pipeline TEXT NOT NULL,
+    job      TEXT NOT NULL,
+    resource TEXT NOT NULL,
+    digest   TEXT NOT NULL,
+    run_id   TEXT NOT NULL,
+    PRIMARY KEY (pipeline, resource, digest, job, run_id)
+) {clustered};
+
+-- Numbers that only rise: the end of a resource's backlog, a schedule's last firing.
+CREATE TABLE marks (
+    pipeline TEXT NOT NULL,
+    job      TEXT NOT NULL,
+    subject  TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    PRIMARY KEY (pipeline, job, subject)
+);
+
+CREATE TABLE artifact_uses (
+    artifact TEXT NOT NULL,
+    run_id   TEXT NOT NULL,
+    PRIMARY KEY (run_id, artifact)
+) {clustered};
+
+CREATE INDEX artifact_users ON artifact_uses (artifact);
+
+CREATE TABLE fetch_cache (
+    pipeline TEXT NOT NULL,
+    hash     TEXT NOT NULL,
+    artifact TEXT NOT NULL,
+    used_at  BIGINT NOT NULL,
+    PRIMARY KEY (pipeline, hash)
 );

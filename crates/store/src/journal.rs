@@ -1,7 +1,10 @@
 //! What an owner does to its run: claim it, append to its journal, and park or end it.
 
 use crate::sql::{FromRow, Json, Params, Row, Tx};
-use crate::{Metrics, Millis, Run, RunStart, Status, Store, Wait, runs, waits, work};
+use crate::{
+    Admission, Metrics, Millis, Run, RunStart, Status, Store, Take, Wait, admission, runs, waits,
+    work,
+};
 use ratchetflow_plan::{Error, Result};
 use serde_json::Value;
 use std::sync::Arc;
@@ -32,17 +35,21 @@ pub struct Claim {
 /// One atomic step forward for a run.
 pub struct Commit {
     pub run: Arc<RunStart>,
-    /// Whether this commit creates the run.
-    pub is_first: bool,
+    /// Set if this commit creates the run.
+    pub admission: Option<Admission>,
     pub owner: String,
     pub entries: Vec<JournalEntry>,
     pub opened_waits: Vec<Wait>,
+    /// Those that the entries name, to be kept for as long as the run is.
+    pub artifacts: Vec<String>,
     pub metrics: Metrics,
     pub transition: Transition,
 }
 
 pub enum Transition {
     Continue,
+    /// Leaves a new run to wait for its turn.
+    Queue,
     /// Leaves the run ready for whoever claims it next.
     Release,
     /// Gives the run up until something wakes it, unless something has since `wakeups`.
@@ -54,6 +61,8 @@ pub enum Transition {
         at: Millis,
         output: Value,
         error: Option<Error>,
+        /// The versions that have passed the job with this run.
+        passed: Vec<Take>,
     },
 }
 
@@ -67,11 +76,16 @@ pub enum Committed {
 }
 
 impl Store {
-    /// Takes a ready run, or one that `owner` holds already but is not walking.
+    /// Takes a ready run, or one that `owner` holds already but is not walking, unless its job
+    /// has all the runs in flight that it may.
     pub async fn claim(&self, run_id: &str, owner: &str) -> Result<Option<Claim>> {
         let (id, owner) = (run_id.to_owned(), owner.to_owned());
         let sql = "UPDATE runs SET owner = ?3 WHERE pipeline = ?1 AND id = ?2
-            AND status = 'running' AND (owner IS NULL OR owner = ?3) AND format = ?4";
+            AND status = 'running' AND (owner IS NULL OR owner = ?3) AND format = ?4 AND queued = 0
+                     AND (max_in_flight IS NULL OR max_in_flight > (
+                       SELECT COUNT(*) FROM runs AS other
+                       WHERE other.pipeline = ?1 AND other.status = 'running' AND other.queued = 0
+                         AND other.job || '' = runs.job AND other.id <> ?2 AND other.owner IS NOT NULL))";
         let claim = work!(|tx| tx.execute(sql, &[&id, &owner, &JOURNAL_FORMAT]).await);
         // The journal may be long, so it is read beside the writer rather than in it.
         if self.write(claim).await? == 1 { self.run_with_journal(run_id).await } else { Ok(None) }
@@ -95,6 +109,12 @@ impl Store {
                 return Ok(Committed::Fenced);
             }
             let id = &commit.run.id;
+if let Some(admission) = &commit.admission { admission::apply(&mut tx, &commit.run, admission).await?; }
+for artifact in &commit.artifacts {
+    let sql = "INSERT INTO artifact_uses (run_id, artifact) VALUES (?2, ?3) ON CONFLICT DO NOTHING";
+    tx.execute(sql, &[id, artifact]).await?;
+}
+if let Transition::End { passed, .. } = &commit.transition { admission::discharge(&mut tx, &commit.run, passed).await?; }
             for entry in &commit.entries {
                 let sql =
                     "INSERT INTO journal (run_id, key, position, record) VALUES (?2, ?3, ?4, ?5)";
@@ -124,17 +144,29 @@ async fn write_run(tx: &mut Tx<'_>, commit: &Commit) -> Result<bool> {
         Transition::Continue | Transition::Park { .. } => {
             (Status::Running, holder, None, None, None)
         }
-        Transition::Release => (Status::Running, None, None, None, None),
-        Transition::End { status, at, output, error } => {
+        Transition::Release | Transition::Queue => (Status::Running, None, None, None, None),
+        Transition::End { status, at, output, error, .. } => {
             (*status, None, Some(*at), Some(output), error.as_ref())
         }
     };
     let (metrics, output, error) = (Json(commit.metrics), Json(output), Json(error));
-    let changed = if commit.is_first {
+    let changed = if commit.admission.is_some() {
         let sql = "INSERT INTO runs (pipeline, id, status, owner, ended_at, metrics, output, error,
-                job, version, source, token_id, started_at, format)
-            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)";
-        let RunStart { id, job, version, source, token_id, started_at } = &**run;
+                job, version, source, token_id, started_at, format,
+                                     queued, max_in_flight, serial_groups)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)";
+        let RunStart {
+            id,
+            job,
+            version,
+            source,
+            token_id,
+            started_at,
+            max_in_flight,
+            serial_groups,
+        } = &**run;
+        let queued = matches!(commit.transition, Transition::Queue);
+        let groups = Json(Some(serial_groups).filter(|groups| !groups.is_empty()));
         let params: Params = &[
             id,
             &status,
@@ -149,6 +181,9 @@ async fn write_run(tx: &mut Tx<'_>, commit: &Commit) -> Result<bool> {
             token_id,
             started_at,
             &JOURNAL_FORMAT,
+            &queued,
+            max_in_flight,
+            &groups,
         ];
         tx.execute(sql, params).await?
     } else {

@@ -1,11 +1,18 @@
-//! Durable state: versions, runs, journals, waits and tokens, with one file of SQL a subject.
+//! Durable state: versions, runs, journals, waits, triggers, artifacts and tokens,
+//! with one file of SQL a subject.
 //!
 //! A write returns only once it is synced. Every race is settled by a unique constraint or a
 //! conditional update, never by reading first, so the rules hold on a database with concurrent
 //! writers too. This crate knows nothing of step kinds or MCP.
 
+mod admission;
+mod artifacts;
+mod fetch_cache;
 mod journal;
+mod marks;
 mod owners;
+mod pruning;
+mod resources;
 mod runs;
 mod sql;
 mod sqlite;
@@ -13,8 +20,12 @@ mod tokens;
 mod versions;
 mod waits;
 
+pub use admission::{Admission, Take};
+pub use artifacts::Artifacts;
 pub use journal::{Claim, Commit, Committed, JournalEntry, Transition};
-pub use owners::Owner;
+pub use marks::Subject;
+pub use owners::{Owner, Serves};
+pub use resources::{Poll, ResourceState, Seen, Sighting};
 pub use runs::{Metrics, Run, RunFilter, RunStart, Status};
 pub use sql::from_json;
 pub use tokens::Token;
@@ -47,17 +58,26 @@ pub fn is_id(text: &str) -> bool {
 pub struct Store {
     database: Arc<sqlite::Database>,
     pipeline: Arc<str>,
+    pub artifacts: Arc<Artifacts>,
 }
 
 impl Store {
     /// Opens the state in `directory`, creating and migrating it as needed.
     pub fn open(directory: &Path, pipeline: &str) -> Result<Self> {
-        Ok(Self { database: sqlite::Database::open(directory)?.into(), pipeline: pipeline.into() })
+        Ok(Self {
+            database: sqlite::Database::open(directory)?.into(),
+            pipeline: pipeline.into(),
+            artifacts: Artifacts::in_directory(directory.join("artifacts")).into(),
+        })
     }
 
     /// A state that ends with the process.
     pub fn in_memory(pipeline: &str) -> Result<Self> {
-        Ok(Self { database: sqlite::Database::in_memory()?.into(), pipeline: pipeline.into() })
+        Ok(Self {
+            database: sqlite::Database::in_memory()?.into(),
+            pipeline: pipeline.into(),
+            artifacts: Artifacts::temporary().into(),
+        })
     }
 
     /// Runs `work` atomically, grouped with other writes into one sync.

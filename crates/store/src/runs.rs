@@ -26,7 +26,7 @@ impl Status {
 }
 
 /// What is fixed when a run starts.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct RunStart {
     pub id: String,
     pub job: String,
@@ -35,6 +35,9 @@ pub struct RunStart {
     /// The token that started it, which alone of all tokens may see it.
     pub token_id: Option<String>,
     pub started_at: Millis,
+    pub max_in_flight: Option<i64>,
+    /// It holds these from its start to its end.
+    pub serial_groups: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -56,6 +59,10 @@ pub struct Run {
     pub metrics: Metrics,
     pub error: Option<Error>,
     pub output: Value,
+    /// It is running, but has not had its turn yet.
+    pub queued: bool,
+    /// The run that resumed it.
+    pub successor: Option<String>,
     /// Every wait that it ever opened, oldest first.
     pub waits: Vec<Wait>,
 }
@@ -63,8 +70,9 @@ pub struct Run {
 macro_rules! select_runs {
     ($rest:literal) => {
         concat!(
-            "SELECT id, job, version, source, token_id, started_at, status, owner, wakeups,
-            cancelled, ended_at, metrics, error, output FROM runs WHERE ",
+            "SELECT id, job, version, source, token_id, started_at, max_in_flight, serial_groups,
+                    status, owner, wakeups, cancelled, ended_at, metrics, error, output, queued, successor
+             FROM runs WHERE ",
             $rest
         )
     };
@@ -80,6 +88,8 @@ impl FromRow for Run {
                 source: row.next()?,
                 token_id: row.next()?,
                 started_at: row.next()?,
+                max_in_flight: row.next()?,
+                serial_groups: row.json::<Option<_>>()?.unwrap_or_default(),
             },
             status: row.next()?,
             owner: row.next()?,
@@ -89,6 +99,8 @@ impl FromRow for Run {
             metrics: row.json()?,
             error: row.json()?,
             output: row.json()?,
+            queued: row.next()?,
+            successor: row.next()?,
             waits: Vec::new(),
         })
     }
@@ -136,11 +148,11 @@ impl Store {
         .await
     }
 
-    /// The running runs that are `owner`'s or nobody's, with their counts of wake-ups.
-    pub async fn runs_to_tend(&self, owner: &str) -> Result<Vec<(String, i64)>> {
+    /// The running runs that are `owner`'s or nobody's, with their jobs and counts of wake-ups.
+    pub async fn runs_to_tend(&self, owner: &str) -> Result<Vec<(String, String, i64)>> {
         let owner = owner.to_owned();
-        let sql = "SELECT id, wakeups FROM runs
-            WHERE pipeline = ?1 AND status = 'running' AND (owner IS NULL OR owner = ?2) ORDER BY id";
+        let sql = "SELECT id, job, wakeups FROM runs
+                   WHERE pipeline = ?1 AND status = 'running' AND queued = 0 AND (owner IS NULL OR owner = ?2) ORDER BY id";
         self.read(work!(|tx| tx.all(sql, &[&owner]).await)).await
     }
 
@@ -152,8 +164,11 @@ impl Store {
             if !wake(&mut tx, &id).await? {
                 return Ok(false);
             }
-            tx.execute("UPDATE runs SET cancelled = 1 WHERE pipeline = ?1 AND id = ?2", &[&id])
-                .await?;
+            tx.execute(
+                "UPDATE runs SET cancelled = 1, queued = 0 WHERE pipeline = ?1 AND id = ?2",
+                &[&id],
+            )
+            .await?;
             let close = "UPDATE waits SET state = 'closed'
                 WHERE pipeline = ?1 AND run_id = ?2 AND state = 'open' AND kind <> 'uncertain'";
             tx.execute(close, &[&id]).await?;

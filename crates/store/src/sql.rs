@@ -167,11 +167,16 @@ impl<T: FromCell> FromRow for T {
     }
 }
 
-impl<A: FromCell, B: FromCell> FromRow for (A, B) {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        Ok((row.next()?, row.next()?))
-    }
+macro_rules! tuple_rows {
+    ($(($($column:ident),+))*) => {$(
+        impl<$($column: FromCell),+> FromRow for ($($column,)+) {
+            fn from_row(row: &mut Row) -> Result<Self> {
+                Ok(($(row.next::<$column>()?,)+))
+            }
+        }
+    )*};
 }
+tuple_rows!((A, B)(A, B, C));
 
 /// Declares an enum that is stored, serialized and displayed by its snake-case names.
 macro_rules! named_enum {

@@ -29,7 +29,11 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
         Response { value: args.response.into(), wait_id: args.wait_id, comment: args.comment };
     let work = async {
         let signal = next_signal();
-        engine.answer(&args.run, response, &operator()).await?;
+        if let Err(refusal) = engine.answer(&args.run, response, &operator()).await {
+            // The run may be on its way to a new question, or to its end after an expiry.
+            target.point_out_stranded_runs(&engine).await?;
+            return Err(refusal);
+        }
         Ok(conductor.report(&conductor.follow(&args.run, signal).await?, json))
     };
     super::closing(&engine, work).await

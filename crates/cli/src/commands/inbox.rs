@@ -14,7 +14,9 @@ pub struct Args {
 }
 
 pub async fn run(Args { target, limit }: Args, as_json: bool) -> Result<Exit> {
-    let waits = target.open_state().await?.inbox(limit, &operator()).await?;
+    let engine = target.open_state().await?;
+    target.point_out_stranded_runs(&engine).await?;
+    let waits = engine.inbox(limit, &operator()).await?;
     if as_json {
         let entry = |(run_id, wait): &(String, _)| {
             let mut entry = json!(wait);

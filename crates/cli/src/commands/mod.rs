@@ -2,14 +2,18 @@
 
 mod answer;
 mod cancel;
+mod explain;
 mod inbox;
 mod init;
 mod mcp;
+mod poll;
 mod publish;
 mod run;
 mod runs;
 mod serve;
+mod test;
 mod token;
+mod triggers;
 mod validate;
 
 use crate::output::Exit;
@@ -23,7 +27,13 @@ pub enum Command {
     Validate(validate::Args),
     /// Run a job, with live progress
     Run(run::Args),
-    /// Serve jobs as MCP tools, and carry on every run that is ready
+    /// Run every job against its asserts, and keep nothing
+    Test(test::Args),
+    /// Poll each trigger once, and see the runs that it starts through
+    Poll(poll::Args),
+    /// Show how the triggers and schedules are doing
+    Triggers(triggers::Args),
+    /// Serve jobs as MCP tools, poll triggers, and carry on every run that is ready
     #[command(visible_alias = "web")]
     Serve(serve::Args),
     /// Show the history, or all that one run did
@@ -42,6 +52,10 @@ pub enum Command {
     /// Inspect, call, pin and log in to MCP servers
     #[command(subcommand)]
     Mcp(mcp::Command),
+    /// Print the jobs as a Mermaid graph, with their tools and effects
+    Explain(crate::target::Target),
+    /// Print the pipeline file's JSON Schema, for editors
+    Schema,
 }
 
 impl Command {
@@ -50,6 +64,14 @@ impl Command {
             Self::Init(args) => init::run(args),
             Self::Validate(args) => validate::run(args, json).await,
             Self::Run(args) => run::run(args, json).await,
+            Self::Test(args) => test::run(args, json).await,
+            Self::Poll(args) => poll::run(args, json).await,
+            Self::Triggers(args) => triggers::run(args, json).await,
+            Self::Explain(target) => explain::run(&target, json),
+            Self::Schema => {
+                crate::output::json(&ratchetflow::plan::format::json_schema());
+                Ok(Exit::Succeeded)
+            }
             Self::Serve(args) => serve::run(args).await,
             Self::Runs(args) => runs::run(args, json).await,
             Self::Inbox(args) => inbox::run(args, json).await,

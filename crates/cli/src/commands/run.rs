@@ -1,8 +1,9 @@
 use crate::conduct::{Conductor, askable_here, next_signal};
-use crate::output::Exit;
+use crate::output::{self, Exit};
 use crate::progress;
-use crate::target::{Target, choose_job, operator, read_json};
-use ratchetflow::{Engine, Options, Result, Start};
+use crate::target::{Running, Target, choose_job, operator, read_json};
+use ratchetflow::{Code, Options, Result, RunHandle, RunResult, Start};
+use serde_json::Value;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,12 +15,20 @@ pub struct Args {
     /// The run's input: JSON, @PATH, or - for standard input
     #[arg(long, value_name = "JSON", default_value = "{}")]
     input: String,
-    /// Go on with a run whose process has gone
-    #[arg(long, value_name = "RUN", conflicts_with_all = ["input", "job"])]
+    /// Go on with a run that has failed, or whose process has gone
+    #[arg(long, value_name = "RUN", conflicts_with = "input")]
     resume: Option<String>,
-    /// Do not probe servers before the first step
-    #[arg(long, env = "RATCHETFLOW_NO_PREFLIGHT", value_parser = clap::builder::BoolishValueParser::new())]
-    no_preflight: bool,
+    /// With --resume, run this step and all after it again
+    #[arg(long, value_name = "STEP", requires = "resume")]
+    from: Option<String>,
+    /// Build versions that were built before, and bypass the cache
+    #[arg(long)]
+    force: bool,
+    /// Keep each step's folder, and say where it is
+    #[arg(long)]
+    keep_workspace: bool,
+    #[command(flatten)]
+    running: Running,
 }
 
 pub async fn run(args: Args, json: bool) -> Result<Exit> {
@@ -27,38 +36,120 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
     let input = read_json(&args.input)?;
     let options = Options {
         observer: progress::live(),
-        skip_preflight: args.no_preflight,
-        ..target.options()
+        bypass_cache: args.force,
+        keep_workspaces: args.keep_workspace,
+        ..args.running.options(target)
     };
-    let engine = match args.resume {
-        Some(_) => target.open_to_continue(options).await?,
-        None => target.deploy(options).await?,
+    let engine = if args.resume.is_some() {
+        target.open_to_continue(options).await?
+    } else {
+        target.deploy(options).await?
     };
     let conductor = Conductor { engine: &engine, target, asks: askable_here(), owns_run: true };
     let work = async {
-        let mut signal = Box::pin(next_signal());
-        let handle;
-        let run_id = match &args.resume {
-            Some(run_id) => run_id,
-            None => {
-                handle = tokio::select! {
-                    started = start(&engine, args.job.as_deref(), input) => started?,
-                    _ = &mut signal => return Ok(Exit::Interrupted),
-                };
-                handle.id().await?
+        let exit = match &args.resume {
+            Some(run_id) => {
+                conductor.report(&resume(&conductor, run_id, args.from.as_deref()).await?, json)
             }
+            None => start(&conductor, &args, input, json).await?,
         };
-        Ok(conductor.report(&conductor.follow(run_id, signal).await?, json))
+        engine.prune().await.map(|()| exit)
     };
-    super::closing(&engine, work).await
+    match super::closing(&engine, work).await {
+        Err(error) if error.code == Code::Cancelled => Ok(Exit::Interrupted),
+        other => other,
+    }
 }
 
-async fn start(
-    engine: &Engine,
-    job: Option<&str>,
-    input: serde_json::Value,
-) -> Result<ratchetflow::RunHandle> {
-    let version = engine.current().await?;
-    let job = &choose_job(&version.plan, job)?.name;
-    engine.start(Start { job, input, source: "CLI" }, &operator()).await
+async fn resume(conductor: &Conductor<'_>, run_id: &str, from: Option<&str>) -> Result<RunResult> {
+    let (engine, caller) = (conductor.engine, operator());
+    if !engine.run(run_id, &caller).await?.status.has_ended() && from.is_none() {
+        return conductor.follow(run_id, next_signal()).await;
+    }
+    // A new run needs the file as it is now, not its last good version.
+    conductor.target.reread(engine).await?;
+    see_through(conductor, engine.resume(run_id, from, &caller)).await
+}
+
+async fn start(conductor: &Conductor<'_>, args: &Args, input: Value, json: bool) -> Result<Exit> {
+    let version = conductor.engine.current().await?;
+    let job = choose_job(&version.plan, args.job.as_deref())?;
+    let mut results = Vec::new();
+    let one_run = !job.builds_every_version();
+    let mut exit = Exit::Succeeded;
+    run_builds(conductor, job, input, args.force, |result| {
+        exit = exit.or_worse(if json && !one_run {
+            conductor.summarize(&result)
+        } else {
+            conductor.report(&result, json)
+        });
+        results.push(result);
+    })
+    .await?;
+    if one_run {
+        return Ok(exit);
+    }
+    if results.is_empty() {
+        output::note("there is no new version to build");
+    }
+    if json {
+        output::json(&results);
+    }
+    let ids: Vec<_> = results.into_iter().map(|result| result.run_id).collect();
+    if exit == Exit::Succeeded
+        && let Err(unmet) = conductor.engine.judge(&job.name, &ids, None, &operator()).await
+    {
+        output::error(&unmet);
+        return Ok(Exit::Failed);
+    }
+    Ok(exit)
+}
+
+/// Runs the job once or, under `version: every`, once for each version that is due.
+pub async fn run_builds(
+    conductor: &Conductor<'_>,
+    job: &ratchetflow::plan::Job,
+    input: Value,
+    force: bool,
+    mut ended: impl FnMut(RunResult),
+) -> Result<()> {
+    let (engine, caller) = (conductor.engine, operator());
+    let builds = match job.builds_every_version() {
+        true => {
+            unless_signalled(engine.builds(&job.name, force)).await?.into_iter().map(Some).collect()
+        }
+        false => vec![None],
+    };
+    for build in builds {
+        let start = Start { job: &job.name, input: input.clone(), source: "CLI", build };
+        let result = match see_through(conductor, engine.start(start, &caller)).await {
+            // A server's poll has taken this version meanwhile.
+            Err(error) if error.code == Code::IdempotencyConflict && job.builds_every_version() => {
+                continue;
+            }
+            other => other?,
+        };
+        let was_interrupted = Exit::from(result.status) == Exit::Interrupted;
+        ended(result);
+        if was_interrupted {
+            break;
+        }
+    }
+    Ok(())
+}
+
+async fn see_through(
+    conductor: &Conductor<'_>,
+    start: impl Future<Output = Result<RunHandle>>,
+) -> Result<RunResult> {
+    let signal = next_signal();
+    let handle = unless_signalled(start).await?;
+    conductor.follow(handle.id().await?, signal).await
+}
+
+async fn unless_signalled<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::select! {
+        done = work => done,
+        _ = next_signal() => Err(ratchetflow::Error::new(Code::Cancelled, "it was interrupted")),
+    }
 }

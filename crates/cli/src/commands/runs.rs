@@ -26,18 +26,13 @@ pub struct Args {
 
 pub async fn run(Args { target, run, job, limit, before }: Args, json: bool) -> Result<Exit> {
     let engine = target.open_state().await?;
+    target.point_out_stranded_runs(&engine).await?;
     if let Some(run_id) = run {
         let transcript = engine.transcript(&run_id, &operator()).await?;
         if json {
             output::json(&transcript)
         } else {
             print_transcript(&transcript)
-        }
-        if transcript.summary.result.status == Status::Running {
-            output::note(format!(
-                "if its process has gone: {} --resume {run_id}",
-                target.suggest("run")
-            ));
         }
         return Ok(Exit::Succeeded);
     }
@@ -50,7 +45,7 @@ pub async fn run(Args { target, run, job, limit, before }: Args, json: bool) -> 
             [
                 run.result.run_id,
                 run.job,
-                run.result.status.to_string(),
+                if run.queued { "queued".to_owned() } else { run.result.status.to_string() },
                 run.source,
                 run.started_at,
                 took,
@@ -71,6 +66,7 @@ fn print_transcript(Transcript { summary, transcript }: &Transcript) {
         "started {} from {}, on version {}",
         summary.started_at, summary.source, summary.version
     ));
+    summary.resumed_as.iter().for_each(|successor| output::data(format!("resumed as {successor}")));
     for entry in transcript {
         match entry {
             Entry::Effect(record) => print_record(record),
@@ -96,18 +92,37 @@ fn print_record(record: &Record) {
     if let (RecordKind::Input, Outcome::Done(input)) = (record.kind, &record.outcome) {
         output::data(format!("input: {}", brief(&input["payload"].to_string(), VALUE_WIDTH)));
     }
+    if let (RecordKind::Selection, Some(chosen)) =
+        (record.kind, record.value().and_then(|chosen| chosen.as_object()))
+    {
+        for (get, choice) in chosen {
+            output::data(format!(
+                "version of {get}: {}",
+                brief(&choice["version"].to_string(), VALUE_WIDTH)
+            ));
+        }
+    }
     let Some(headline) = progress::headline(record) else { return };
     let action = record.request.as_deref().map(progress::action).unwrap_or_default();
     output::data(format!("{headline}  {action}").trim_end());
-    if let Some(arguments) = record.request.as_ref().and_then(|request| request.get("arguments")) {
-        field("arguments", arguments);
+    for part in ["arguments", "values", "stdin"] {
+        record
+            .request
+            .iter()
+            .filter_map(|request| request.get(part))
+            .for_each(|value| field(part, value));
     }
     match &record.outcome {
         Outcome::Done(fields) => {
-            fields.get("result").into_iter().for_each(|result| field("result", result))
+            for part in ["result", "stderr"] {
+                fields.get(part).into_iter().for_each(|value| field(part, value));
+            }
         }
         Outcome::Failed(failure) | Outcome::Unknown(failure) if record.kind != RecordKind::Step => {
             output::data(format!("    {}", brief(&failure.error.message, VALUE_WIDTH)));
+            for part in ["stdout", "stderr"] {
+                failure.error.detail(part).into_iter().for_each(|value| field(part, value));
+            }
         }
         _ => {}
     }

@@ -2,7 +2,7 @@ use crate::conduct::{exit_on_next_signal, next_signal};
 use crate::output::{self, Exit};
 use crate::target::{self, Target};
 use futures::future::join_all;
-use ratchetflow::{Engine, Error, Options, Result, plan::parse_duration};
+use ratchetflow::{Engine, Error, Options, Result, Serves, plan::parse_duration};
 use ratchetflow_server::{Settings, serve_http, serve_stdio};
 use std::{num::NonZeroU32, path::PathBuf, time::Duration};
 use tokio::net::TcpListener;
@@ -39,9 +39,14 @@ pub struct Args {
     /// With --stdio, serve only this job; repeat for more
     #[arg(long = "job", value_name = "JOB", requires = "stdio")]
     jobs: Vec<String>,
-    /// Do not probe servers before a job's first step
-    #[arg(long, env = "RATCHETFLOW_NO_PREFLIGHT", value_parser = clap::builder::BoolishValueParser::new())]
-    no_preflight: bool,
+    /// How often to poll each trigger
+    #[arg(long, env = "RATCHETFLOW_INTERVAL", default_value = "30s", value_name = "TIME", value_parser = parse_duration)]
+    interval: Duration,
+    /// Do not poll triggers, fire schedules or reload changed files
+    #[arg(long, env = "RATCHETFLOW_NO_WATCH", value_parser = clap::builder::BoolishValueParser::new())]
+    no_watch: bool,
+    #[command(flatten)]
+    running: target::Running,
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
@@ -87,10 +92,11 @@ async fn open(args: &Args, target: Target, others: &[Engine]) -> Result<Engine> 
         )));
     }
     let options = Options {
-        serving: true,
-        skip_preflight: args.no_preflight,
+        serves: if args.jobs.is_empty() { Serves::All } else { Serves::Only(args.jobs.clone()) },
+        // Each client starts a stdio server of its own, which must not also start runs.
+        poll_interval: Some(args.interval).filter(|_| !args.stdio && !args.no_watch),
         start_rate_limit: NonZeroU32::new(args.trigger_rate_limit),
-        ..target.options()
+        ..args.running.options(&target)
     };
     let engine = target.deploy(options).await?;
     let version = engine.current().await?;
@@ -101,6 +107,13 @@ async fn open(args: &Args, target: Target, others: &[Engine]) -> Result<Engine> 
             .iter()
             .filter(|job| args.jobs.is_empty() || args.jobs.contains(&job.name)),
     )?;
+    if !args.stdio
+        && !args.no_watch
+        && let Err(error) = engine.check_triggers().await
+    {
+        engine.close().await;
+        return Err(error);
+    }
     Ok(engine)
 }
 

@@ -28,7 +28,8 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
         let engine = args.target.open_scratch(args.target.options()).await?;
         match args.live {
             true => Error::all_of(
-                super::closing(&engine, engine.check_live(&jobs, plan.preflight.timeout)).await,
+                super::closing(&engine, engine.check_live(&jobs, plan.settings.preflight.timeout))
+                    .await,
             )?,
             false => engine.check_environment(jobs.iter().copied())?,
         }

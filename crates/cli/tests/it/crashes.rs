@@ -148,3 +148,52 @@ fn a_server_that_shuts_down_finishes_its_write_and_hands_the_run_on() {
     project.await_run("succeeded");
     assert_eq!((fake.count("write"), fake.count("read")), (1, 1));
 }
+
+fn catalog(keys: &str) -> String {
+    format!(
+        "catalog: {{tools: {{write: {{effect: write, input_schema: {{type: object}}{keys}}}}}}}"
+    )
+}
+
+#[test]
+fn an_idempotent_write_is_sent_again_only_while_the_catalog_still_says_so() {
+    for (keys, exit, sent) in [(", idempotent: true", 0, 2), ("", 3, 1)] {
+        let (fake, job) = (Fake::start(), "plan: [{mcp: s, tool: write, writes: allow}]");
+        fake.next("write", [Reply::Stall]);
+        let project = Project::calling(&fake, &catalog(", idempotent: true"), job);
+        let running = project.spawn("run", &[]);
+        fake.await_count("write", 1);
+        drop(running);
+        project.write("pipeline.yml", pipeline(&fake, &catalog(keys), job));
+        project.resume(&project.history()[0], &[]).exits(exit);
+        assert_eq!(fake.count("write"), sent);
+    }
+}
+
+#[test]
+fn a_running_server_honours_a_revocation_that_another_process_has_saved() {
+    let fake = Fake::start();
+    let project = Project::calling(
+        &fake,
+        &catalog(""),
+        "plan: [{approval: {message: ok?}}, {mcp: s, tool: write, writes: allow}]",
+    );
+    let _served = project.serve(&["--no-watch"]);
+    let run = project.run(json!({})).waits("approval");
+    project.write("pipeline.yml", pipeline(&fake, "catalog: {tools: {}}", "output: nothing"));
+    project.answer(&run, "true").fails(2, "FORBIDDEN");
+    assert_eq!(fake.count("write"), 0);
+}
+
+#[test]
+fn a_server_for_one_job_leaves_the_runs_of_others_alone() {
+    let project = Project::new(
+        "jobs: [{name: a, output: 1}, {name: b, plan: [{approval: {message: ok?}}, {task: t, env: [WHO], run: echo $WHO}]}]",
+    );
+    let mut served = project.spawn("serve", &["--stdio", "--job", "a"]);
+    served.type_line(r#"{"jsonrpc": "2.0", "id": 1, "method": "ping"}"#);
+    eventually("the server", || served.stdout().contains("jsonrpc").then_some(()));
+    let project = project.env("WHO", "shell");
+    let run = project.cli("run", &["--job", "b", "--json"]).waits("approval");
+    assert_eq!(project.answer(&run, "true").result(), "shell");
+}

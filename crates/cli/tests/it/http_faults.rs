@@ -168,9 +168,9 @@ fn with_sessions() -> Fake {
 
 #[test]
 fn a_forgotten_session_is_replaced_and_its_tools_checked_before_the_one_resend() {
-    for status in [404, 400] {
+    for (status, body) in [(404, ""), (400, "Bad Request: No valid session ID provided")] {
         let fake = with_sessions();
-        fake.next("write", [Reply::status(status, "")]);
+        fake.next("write", [Reply::status(status, body)]);
         Project::calling(&fake, "", "plan: [{mcp: s, tool: write}]").run(json!({})).exits(0);
         let in_new_session = fake
             .web
@@ -182,6 +182,14 @@ fn a_forgotten_session_is_replaced_and_its_tools_checked_before_the_one_resend()
             .collect();
         assert_eq!(methods, ["notifications/initialized", "tools/list", "tools/call"]);
     }
+}
+
+#[test]
+fn another_400_in_a_session_does_not_resend_a_write() {
+    let fake = with_sessions();
+    fake.next("write", [Reply::status(400, "the amount is too large")]);
+    Project::calling(&fake, "", "plan: [{mcp: s, tool: write}]").run(json!({})).exits(2);
+    assert_eq!(fake.count("write"), 1);
 }
 
 #[test]

@@ -5,14 +5,20 @@
 mod support;
 
 mod catalog;
+mod control_flow;
 mod crashes;
 mod http_faults;
 mod manual;
 mod oauth;
+mod properties;
+mod resources;
+mod resuming;
 mod serving;
 mod state;
 mod stdio_faults;
+mod tasks;
 mod tool_features;
+mod triggers;
 mod validation;
 mod values;
 mod waits;

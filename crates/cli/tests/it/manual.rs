@@ -38,10 +38,16 @@ fn check_page(page: &Path) -> usize {
         let body = &block[3];
         let is_whole_file = body.lines().any(|line| line == "jobs:" || line == "mcp_servers:");
         match (&block[1], block.get(2)) {
-            (_, Some(name)) => project.write(name.as_str(), body),
+            (_, Some(name)) => {
+                project.write(name.as_str(), body);
+                if is_whole_file {
+                    assert_fits_schema(body);
+                }
+            }
             ("yaml", None) if is_whole_file => {
                 project.write("pipeline.yml", body);
                 project.cli("validate", &["--syntax-only"]).exits(0);
+                assert_fits_schema(body);
             }
             ("console", None) => {
                 for exchange in format!("\n{body}").split("\n$ ").skip(1) {
@@ -54,6 +60,23 @@ fn check_page(page: &Path) -> usize {
         examples += 1;
     }
     examples
+}
+
+/// What `validate` accepts, an editor must not mark.
+fn assert_fits_schema(yaml: &str) {
+    let schema =
+        ratchetflow::plan::Schema::compile(ratchetflow::plan::format::json_schema()).unwrap();
+    assert_eq!(
+        schema.check(
+            &serde_saphyr::from_str_with_options(
+                yaml,
+                serde_saphyr::options! { strict_booleans: true }
+            )
+            .unwrap()
+        ),
+        Ok(()),
+        "{yaml}"
+    );
 }
 
 fn run_example(
@@ -105,6 +128,33 @@ fn the_page_of_error_codes_is_current() {
         "errors.md",
         &Code::iter().map(row).fold(intro.to_owned(), |page, row| page + &row),
     );
+}
+
+#[test]
+fn the_page_of_keys_is_current() {
+    use ratchetflow::plan::format::{HOOKS, Key, MODIFIERS, SHAPES};
+    let table = |title: &str, keys: Vec<&Key>| {
+        let row = |(name, kind, meaning): &Key| {
+            format!(
+                "| `{name}` | {} | {meaning} |\n",
+                kind.replace(['#', '\''], "").replace(" | ", " or ")
+            )
+        };
+        format!(
+            "\n## {title}\n\n| Key | Type | Meaning |\n|---|---|---|\n{}",
+            keys.into_iter().map(row).collect::<String>()
+        )
+    };
+    let is_shared = |key: &&Key| MODIFIERS.contains(key) || HOOKS.contains(key);
+    let mut page = "# Keys\n\nThis page is generated from the source. `[x]` is a list of x, and `{x}` a map of them.\n".to_owned();
+    page += &table("Modifiers, on any step but `get`", MODIFIERS.iter().collect());
+    page += &table("Hooks, on steps and jobs", HOOKS.iter().collect());
+    page.extend(
+        SHAPES
+            .iter()
+            .map(|shape| table(shape.id, shape.keys().filter(|key| !is_shared(key)).collect())),
+    );
+    assert_generated("keys.md", &page);
 }
 
 #[test]

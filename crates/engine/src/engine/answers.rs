@@ -42,24 +42,37 @@ impl Engine {
             at: store::now(),
             comment: response.comment,
         };
-        self.check_can_continue(&run).await?;
+        self.check_can_continue(&run, wait, &answer).await?;
         if !self.0.store.answer(wait, answer).await? {
             let run = self.visible_run(run_id, caller).await?;
             return Err(already_settled(
                 run.waits.iter().find(|now| now.id == wait.id).unwrap_or(wait),
             ));
         }
-        self.0.active(run_id).inspect(|active| active.wake());
+        self.0.active(&run.start.id).inspect(|active| active.wake());
         Ok(())
     }
 
-    /// An answer given from a shell that lacks the job's variables would only doom the run.
-    async fn check_can_continue(&self, run: &Run) -> Result<()> {
-        if self.0.options.serving || run.owner.is_some() || self.0.store.is_served().await? {
+    /// An answer given where the job's variables or servers are missing would only doom the run.
+    async fn check_can_continue(&self, run: &Run, wait: &Wait, answer: &Answer) -> Result<()> {
+        if self.0.options.serves.includes(&run.start.job)
+            || run.owner.is_some()
+            || self.0.store.is_served(&run.start.job).await?
+        {
             return Ok(());
         }
         let version = self.0.version(&run.start.version).await?;
-        let checked = self.check_environment([version.plan.job(&run.start.job)?]);
+        let job = version.plan.job(&run.start.job)?;
+        let checked = self.check_environment([job]);
+        // A no needs no server, and must get through while one is down.
+        let needs_servers = wait.kind == WaitKind::Ask
+            || answer.response == true
+            || answer.response["decision"] == "retry";
+        let checked = if checked.is_ok() && needs_servers {
+            self.0.probe_servers(&version, job).await
+        } else {
+            checked
+        };
         checked.map_err(|error| {
             error.within("the answer was not recorded, since the run could not go on here")
         })

@@ -2,16 +2,71 @@
 
 use super::Engine;
 use crate::report::{Entry, Transcript, WaitView};
+use crate::steps::{LOG, check_expectations};
 use crate::{Caller, Code, Error, Record, Result, RunFilter, RunResult, RunSummary, Status};
 use ratchetflow_store::{self as store, Run};
 use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 
 impl Engine {
-    /// Another token's run is reported exactly as one that does not exist.
+    /// Another token's run is reported exactly as one that does not exist. A run that has been
+    /// resumed is followed to its successor.
     pub(super) async fn visible_run(&self, run_id: &str, caller: &Caller) -> Result<Run> {
-        let found = if store::is_id(run_id) { self.0.store.run(run_id).await? } else { None };
+        let mut found = if store::is_id(run_id) { self.0.store.run(run_id).await? } else { None };
+        while let Some(successor) = found.as_ref().and_then(|run| run.successor.as_ref())
+            && let Some(next) = self.0.store.run(successor).await?
+        {
+            found = Some(next);
+        }
         found.filter(|run| caller.may_see(&run.start)).ok_or_else(|| not_found(run_id))
+    }
+
+    pub(super) async fn with_journal(&self, run_id: &str, caller: &Caller) -> Result<store::Claim> {
+        self.visible_run(run_id, caller).await?;
+        if caller.token_id().is_some() {
+            return Err(Error::new(Code::Forbidden, "a token gets a run's result, not its steps"));
+        }
+        self.0.store.run_with_journal(run_id).await?.ok_or_else(|| not_found(run_id))
+    }
+
+    /// Expires overdue waits and frees the runs of dead processes, as a server does by itself.
+    /// Returns the runs that nobody is there to carry on.
+    pub async fn stranded_runs(&self) -> Result<Vec<String>> {
+        let store = &self.0.store;
+        store.release_dead_owners().await?;
+        store.expire_waits().await?;
+        let mut stranded = Vec::new();
+        for (run_id, job, _) in store.runs_to_tend("").await? {
+            if !store.is_served(&job).await? {
+                stranded.push(run_id);
+            }
+        }
+        Ok(stranded)
+    }
+
+    /// Whether these runs of a job, taken together, did as its `assert` says. `refusal` is why
+    /// one could not start.
+    pub async fn judge(
+        &self,
+        job: &str,
+        run_ids: &[String],
+        refusal: Option<Error>,
+        caller: &Caller,
+    ) -> Result<()> {
+        let (mut log, mut error) = (Vec::new(), refusal);
+        for run_id in run_ids {
+            let found = self.with_journal(run_id, caller).await?;
+            log.extend(
+                super::resume::noted(&found, &format!("/{LOG}"))?
+                    .and_then(|names| serde_json::from_value::<Vec<String>>(names).ok())
+                    .unwrap_or_default(),
+            );
+            // The run's own verdict on its `assert` is about to be reached again.
+            error = error.or(found.run.error.filter(|error| {
+                error.code != Code::JobAssertionFailed || error.message.starts_with("step ")
+            }));
+        }
+        check_expectations(&self.current().await?.plan.job(job)?.expect, &log, error.as_ref())
     }
 
     pub async fn run(&self, run_id: &str, caller: &Caller) -> Result<RunResult> {
@@ -25,7 +80,7 @@ impl Engine {
         patience: Duration,
         caller: &Caller,
     ) -> Result<RunResult> {
-        self.follow(run_id, patience, caller, self.0.options.serving).await
+        self.follow(run_id, patience, caller, self.0.is_serving()).await
     }
 
     /// Like [`Self::wait_for_run`], but walks the run here if no server is there to: after an
@@ -36,7 +91,9 @@ impl Engine {
         patience: Duration,
         caller: &Caller,
     ) -> Result<RunResult> {
-        self.0.store.expire_waits().await?;
+        if !self.0.is_serving() {
+            self.0.store.expire_waits().await?;
+        }
         self.follow(run_id, patience, caller, true).await
     }
 
@@ -48,21 +105,31 @@ impl Engine {
         may_walk: bool,
     ) -> Result<RunResult> {
         let (core, began, mut pause) = (&self.0, Instant::now(), Duration::from_millis(5));
+        let mut was_queued = false;
         loop {
             let run = self.visible_run(run_id, caller).await?;
-            let mut active = core.active(run_id);
+            let run_id = &run.start.id.clone();
+            let (mut active, serves) =
+                (core.active(run_id), core.options.serves.includes(&run.start.job));
             let is_ours_to_walk = may_walk
                 && run.status == Status::Running
                 && active.is_none()
                 && !core.closing.is_cancelled()
-                && (core.options.serving || !core.store.is_served().await?);
-            let is_ready = is_ours_to_walk && run.owner.is_none();
+                && (serves || !core.store.is_served(&run.start.job).await?);
+            let is_ready = is_ours_to_walk && run.owner.is_none() && !run.queued;
+            // A server does both of these by itself, and keeps the queue's order.
             if is_ours_to_walk
-                && !is_ready
-                && !core.options.serving
-                && core.store.release_dead_owners().await?
+                && !serves
+                && (core.store.release_dead_owners().await?
+                    || run.queued && core.admit(&run.start).await?)
             {
                 continue;
+            }
+            if run.queued
+                && !std::mem::replace(&mut was_queued, true)
+                && let Some(observer) = &core.options.observer
+            {
+                observer(run_id, crate::Event::Queued);
             }
             let result = RunResult::of(run, caller);
             if is_ready {
@@ -71,13 +138,14 @@ impl Engine {
                 return Ok(result);
             }
             let Some(left) = patience.checked_sub(began.elapsed()) else { return Ok(result) };
-            match active {
-                Some(active) => drop(
-                    timeout(left.min(Duration::from_millis(250)), active.left())
-                        .await
-                        .unwrap_or(Ok(None))?,
-                ),
-                None => sleep(pause.min(left)).await,
+            let walked = match active {
+                Some(active) => timeout(left.min(Duration::from_millis(250)), active.left())
+                    .await
+                    .map_or(Ok(true), |left| left.map(|run| run.is_some()))?,
+                None => false,
+            };
+            if !walked {
+                sleep(pause.min(left)).await;
             }
             pause = (pause * 2).min(Duration::from_millis(200));
         }
@@ -85,7 +153,7 @@ impl Engine {
 
     /// Starts no new effect and closes the run's waits. A write in flight is left to finish.
     pub async fn cancel(&self, run_id: &str, caller: &Caller) -> Result<()> {
-        self.visible_run(run_id, caller).await?;
+        let run_id = &self.visible_run(run_id, caller).await?.start.id;
         self.0.store.cancel(run_id).await?;
         self.0.active(run_id).inspect(|active| active.wake());
         Ok(())
@@ -101,12 +169,7 @@ impl Engine {
     }
 
     pub async fn transcript(&self, run_id: &str, caller: &Caller) -> Result<Transcript> {
-        self.visible_run(run_id, caller).await?;
-        if caller.token_id().is_some() {
-            return Err(Error::new(Code::Forbidden, "a token gets a run's result, not its steps"));
-        }
-        let found =
-            self.0.store.run_with_journal(run_id).await?.ok_or_else(|| not_found(run_id))?;
+        let found = self.with_journal(run_id, caller).await?;
         let mut waits = found.run.waits.iter().peekable();
         let mut transcript = Vec::new();
         for entry in &found.journal {

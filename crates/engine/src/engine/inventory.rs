@@ -45,7 +45,7 @@ impl Engine {
         if !probe {
             return report;
         }
-        let patience = plan.preflight.timeout;
+        let patience = plan.settings.preflight.timeout;
         let listed =
             tokio::time::timeout(patience, async { self.gate().server(server)?.tools().await });
         let late = |_| {

@@ -1,29 +1,37 @@
 //! The engine's public face. Each file beside this one adds the methods of one subject.
 
 mod answers;
+mod birth;
+mod chores;
 mod history;
 mod inventory;
 mod preflight;
+mod pruning;
+mod queue;
+mod resume;
 mod scheduler;
 mod start;
 mod tokens;
 mod versions;
 
 pub use answers::Response;
+pub(crate) use birth::Birth;
 pub use inventory::ServerReport;
+pub(crate) use start::check_input;
 pub use start::{INPUT_LIMIT_BYTES, RunHandle, Start};
 pub use tokens::{Access, NewToken};
 
 use crate::{PipelineFile, Record, RecordKind, Result};
 use ratchetflow_gate::{Environment, Gate, oauth::LoginFiles};
-use ratchetflow_store::Store;
+use ratchetflow_store::{Serves, Store};
 use serde_json::Value;
+use std::time::Duration;
 use std::{collections::HashMap, num::NonZeroU32, path::PathBuf, sync::Arc};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 /// Runs the jobs of one pipeline. Clones are handles to the same engine.
 #[derive(Clone)]
-pub struct Engine(Arc<Core>);
+pub struct Engine(pub(crate) Arc<Core>);
 
 pub(crate) struct Core {
     pub(crate) file: PipelineFile,
@@ -32,7 +40,9 @@ pub(crate) struct Core {
     pub(crate) gate: Gate,
     /// Once cancelled, no new effect starts, and runs are released to their next owner.
     pub(crate) closing: CancellationToken,
-    tasks: TaskTracker,
+    pub(crate) tasks: TaskTracker,
+    pub(crate) watch: crate::triggers::Watch,
+    chores: chores::Chores,
     versions: versions::Versions,
     scheduler: scheduler::Scheduler,
     preflights: preflight::Passed,
@@ -44,9 +54,16 @@ pub struct Options {
     pub state: State,
     /// The values of `$NAME`, which win over those of `.env`.
     pub environment: HashMap<String, String>,
-    /// Whether to take up every run that is ready: those of dead processes, and those answered
-    /// or expired elsewhere.
-    pub serving: bool,
+    /// The jobs whose runs to take up when they are ready: those of dead processes, those answered
+    /// or expired elsewhere, and those whose turn has come.
+    pub serves: Serves,
+    /// How often to poll a trigger. None polls nothing and fires no schedule.
+    pub poll_interval: Option<Duration>,
+    /// How long finished runs are kept. None keeps them.
+    pub keep_runs: Option<Duration>,
+    pub keep_workspaces: bool,
+    /// Fetches every version anew, although the file has a cache.
+    pub bypass_cache: bool,
     pub skip_preflight: bool,
     /// The runs that one token may start in a minute.
     pub start_rate_limit: Option<NonZeroU32>,
@@ -68,8 +85,26 @@ pub enum State {
 
 #[derive(Clone, Debug)]
 pub enum Event {
-    Started { step: Arc<str>, kind: RecordKind, request: Option<Arc<Value>> },
+    Started {
+        step: Arc<str>,
+        kind: RecordKind,
+        request: Option<Arc<Value>>,
+    },
     Recorded(Arc<Record>),
+    /// A line of a command's output.
+    Printed {
+        step: Arc<str>,
+        line: String,
+    },
+    /// A workspace that will not be deleted.
+    Kept {
+        step: Arc<str>,
+        workspace: PathBuf,
+    },
+    /// This process has claimed the run, after a wait, a crash or a time in the queue.
+    TakenUp,
+    /// The run must wait for its turn.
+    Queued,
 }
 
 impl Engine {
@@ -91,6 +126,8 @@ impl Engine {
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),
             versions: Default::default(),
+            watch: Default::default(),
+            chores: Default::default(),
             scheduler: Default::default(),
             preflights: Default::default(),
             tokens: Default::default(),
@@ -112,5 +149,12 @@ impl Engine {
         self.0.tasks.close();
         self.0.tasks.wait().await;
         self.0.gate.close().await;
+        self.0.store.artifacts.close();
+    }
+}
+
+impl Core {
+    pub(crate) fn is_serving(&self) -> bool {
+        self.options.serves.any()
     }
 }

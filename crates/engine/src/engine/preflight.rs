@@ -5,7 +5,7 @@ use crate::{Code, Error, Result, Version};
 use futures::future::join_all;
 use parking_lot::Mutex;
 use ratchetflow_gate::{Gate, Server};
-use ratchetflow_plan::{Binding, Job, McpStep};
+use ratchetflow_plan::{Job, ToolUse};
 use std::{collections::HashMap, sync::Arc, time::Duration, time::Instant};
 
 /// By job: the version that last passed, and when.
@@ -15,10 +15,7 @@ pub(super) struct Passed(Mutex<HashMap<String, (String, Instant)>>);
 impl Engine {
     /// Checks, offline, that the variables and commands that these jobs need are there.
     pub fn check_environment<'j>(&self, jobs: impl IntoIterator<Item = &'j Job>) -> Result<()> {
-        let mut servers: Vec<_> = jobs.into_iter().flat_map(Job::servers).collect();
-        servers.sort_by_key(|server| &server.name);
-        servers.dedup_by_key(|server| &server.name);
-        Error::all_of(servers.into_iter().filter_map(|server| self.0.gate.server(server).err()))
+        self.0.check_environment(jobs)
     }
 
     /// Asks each server that these jobs call for its tools, and reports every problem together.
@@ -28,8 +25,33 @@ impl Engine {
 }
 
 impl Core {
-    pub(super) async fn preflight(&self, version: &Version, job: &Job) -> Result<()> {
-        let settings = version.plan.preflight;
+    pub(super) fn check_environment<'j>(
+        &self,
+        jobs: impl IntoIterator<Item = &'j Job>,
+    ) -> Result<()> {
+        let mut servers: Vec<_> = jobs.into_iter().flat_map(Job::servers).collect();
+        servers.sort_by_key(|server| &server.name);
+        servers.dedup_by_key(|server| &server.name);
+        Error::all_of(servers.into_iter().filter_map(|server| self.gate.server(server).err()))
+    }
+
+    /// Whether the job's servers can be reached. Their tools are checked call by call.
+    pub(super) async fn probe_servers(&self, version: &Version, job: &Job) -> Result<()> {
+        let away =
+            [Code::DependencyFailure, Code::Timeout, Code::Unauthenticated, Code::LoginRequired];
+        self.preflight(version, job, false)
+            .await
+            .or_else(|error| if away.contains(&error.code) { Err(error) } else { Ok(()) })
+    }
+
+    /// On a server, a run that `may_wait` starts despite a lapsed login, and waits for it.
+    pub(crate) async fn preflight(
+        &self,
+        version: &Version,
+        job: &Job,
+        may_wait: bool,
+    ) -> Result<()> {
+        let settings = version.plan.settings.preflight;
         let still_stands = |(passed, at): &(String, Instant)| {
             *passed == version.id && at.elapsed() < settings.cache
         };
@@ -40,22 +62,23 @@ impl Core {
             return Ok(());
         }
         let found = Box::pin(problems(&self.gate, &[job], settings.timeout)).await;
-        // On a server, the run starts and waits for the login.
-        let fatal = found
-            .into_iter()
-            .filter(|error| !self.options.serving || error.code != Code::LoginRequired);
-        Error::all_of(fatal)?;
-        self.preflights.0.lock().insert(job.name.clone(), (version.id.clone(), Instant::now()));
-        Ok(())
+        if found.is_empty() {
+            self.preflights.0.lock().insert(job.name.clone(), (version.id.clone(), Instant::now()));
+        }
+        Error::all_of(
+            found.into_iter().filter(|error| {
+                !(may_wait && self.is_serving() && error.code == Code::LoginRequired)
+            }),
+        )
     }
 }
 
 async fn problems(gate: &Gate, jobs: &[&Job], timeout: Duration) -> Vec<Error> {
-    let mut by_server = std::collections::BTreeMap::<_, Vec<&McpStep>>::new();
-    for call in jobs.iter().flat_map(|job| &job.calls) {
+    let mut by_server = std::collections::BTreeMap::<_, Vec<&ToolUse>>::new();
+    for call in jobs.iter().flat_map(|job| &job.tool_uses) {
         by_server.entry(&call.server.name).or_default().push(call);
     }
-    let probe = async |calls: Vec<&McpStep>| {
+    let probe = async |calls: Vec<&ToolUse>| {
         let server = gate.server(&calls[0].server)?;
         let late = |_| {
             Error::new(Code::Timeout, format!("{server}: it did not list its tools in {timeout:?}"))
@@ -70,22 +93,27 @@ async fn problems(gate: &Gate, jobs: &[&Job], timeout: Duration) -> Vec<Error> {
     found
 }
 
-async fn check_calls(server: &Arc<Server>, calls: &[&McpStep]) -> Result<Vec<Error>> {
+async fn check_calls(server: &Arc<Server>, calls: &[&ToolUse]) -> Result<Vec<Error>> {
     let names: Vec<_> = calls.iter().map(|call| call.tool.as_str()).collect();
-    let check = |(tool, call): (Result<Arc<ratchetflow_gate::Tool>>, &&McpStep)| {
+    let check = |(tool, call): (Result<Arc<ratchetflow_gate::Tool>>, &&ToolUse)| {
         let tool = tool?;
-        let Binding::Map(arguments) = &call.arguments else { return Ok(()) };
-        let sent: Vec<_> = arguments.iter().map(|(name, _)| name.as_str()).collect();
+        let Some(sent) = &call.sends else { return Ok(()) };
         let required = tool.advertised.input_schema["required"].as_array().into_iter().flatten();
-        let unsent: Vec<_> =
-            required.filter_map(|name| name.as_str()).filter(|name| !sent.contains(name)).collect();
+        let unsent: Vec<_> = required
+            .filter_map(|name| name.as_str())
+            .filter(|name| sent.iter().all(|sent| sent != name))
+            .collect();
         if unsent.is_empty() {
             return Ok(());
         }
         let (unsent, sent) = (unsent.join(", "), sent.join(", "));
         let why =
             format!("it requires [{unsent}], which this call never sends (it sends: [{sent}])");
-        Err(Error::new(Code::InvalidArguments, format!("tool `{}` of {server}: {why}", call.tool)))
+        let hint = call.hint.as_ref().map_or(String::new(), |hint| format!("; {hint}"));
+        Err(Error::new(
+            Code::InvalidArguments,
+            format!("{}: tool `{}` of {server}: {why}{hint}", call.user, call.tool),
+        ))
     };
     Ok(server
         .check_tools(&names)

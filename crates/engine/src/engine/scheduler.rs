@@ -8,9 +8,10 @@ use parking_lot::Mutex;
 use ratchetflow_store::{Owner, Run};
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
-use tokio::sync::{OnceCell, SetOnce};
+use tokio::sync::{Notify, OnceCell, SetOnce};
 
 /// How soon what another process did to the state is noticed.
 const TICK: Duration = Duration::from_millis(100);
@@ -18,6 +19,7 @@ const TICK: Duration = Duration::from_millis(100);
 const ACTIVE_LIMIT: usize = 1024;
 /// A run that could not be walked is left alone for this long.
 const SETBACK: Duration = Duration::from_secs(5);
+const PRUNING_INTERVAL: Duration = Duration::from_mins(10);
 
 #[derive(Default)]
 pub(super) struct Scheduler {
@@ -25,6 +27,12 @@ pub(super) struct Scheduler {
     /// The guard against two walks of one run in this process; ownership guards against others.
     active: Mutex<HashMap<String, Arc<Active>>>,
     setbacks: Mutex<HashMap<String, Instant>>,
+    /// Brings the next tick forward.
+    nudges: Arc<Notify>,
+    has_queue: AtomicBool,
+    /// Whether a walk has left its run since this was last cleared.
+    has_walked: AtomicBool,
+    pruned_at: Mutex<Option<Instant>>,
 }
 
 #[derive(Default)]
@@ -70,7 +78,7 @@ impl Core {
         }
         let register = || {
             Box::pin(async {
-                let owner = self.store.register_owner(self.options.serving).await?;
+                let owner = self.store.register_owner(self.options.serves.clone()).await?;
                 self.start_ticking();
                 Ok::<_, Error>(owner)
             })
@@ -79,13 +87,37 @@ impl Core {
     }
 
     fn start_ticking(self: &Arc<Self>) {
-        tokio::spawn(
-            self.closing.clone().run_until_cancelled_owned(keep_ticking(Arc::downgrade(self))),
-        );
+        tokio::spawn(self.closing.clone().run_until_cancelled_owned(keep_ticking(
+            Arc::downgrade(self),
+            self.scheduler.nudges.clone(),
+        )));
     }
 
     pub(super) fn active(&self, run_id: &str) -> Option<Arc<Active>> {
         self.scheduler.active.lock().get(run_id).cloned()
+    }
+
+    pub(super) fn active_count(&self) -> usize {
+        self.scheduler.active.lock().len()
+    }
+
+    pub(super) fn nudge(&self) {
+        self.scheduler.nudges.notify_one();
+    }
+
+    /// Returns when nothing more can move here, and says whether any run did.
+    pub(crate) async fn drain(self: &Arc<Self>) -> Result<bool> {
+        let mut moved = false;
+        loop {
+            self.tick().await?;
+            while self.has_chores() || self.active_count() > 0 {
+                tokio::time::sleep(Duration::from_millis(2)).await;
+            }
+            if !self.scheduler.has_walked.swap(false, Relaxed) || self.closing.is_cancelled() {
+                return Ok(moved);
+            }
+            moved = true;
+        }
     }
 
     pub(super) fn launch(self: &Arc<Self>, walk: Walk) -> Arc<Active> {
@@ -98,11 +130,17 @@ impl Core {
         let (core, id) = (self.clone(), run_id.to_owned());
         self.activate(run_id.to_owned(), |active| async move {
             let (owner, resumed_at) = (core.owner().await?, Instant::now());
-            core.current().await?;
+            let Some(run) = core.store.run(&id).await? else { return Ok(None) };
+            let version = core.version(&run.start.version).await?;
+            // Better to leave the run to a process that has its variables than to fail it here.
+            if !run.cancelled {
+                core.check_environment([version.plan.job(&run.start.job)?])?;
+            }
+            core.notice_latest_version().await?;
             let Some(claim) = core.store.claim(&id, owner).await? else { return Ok(None) };
-            let version = core.version(&claim.run.start.version).await?;
             let journal = Journal::claimed(core.store.clone(), owner.to_owned(), claim)?;
             let walk = Walk::new(core.clone(), version, journal.into(), Some(resumed_at))?;
+            walk.emit(|| crate::Event::TakenUp);
             walk.close_waits(|wait| wait.question.holds_call).await?;
             drive(walk, &active).await
         })
@@ -136,11 +174,16 @@ impl Core {
                 let left = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(panicked);
                 if let Err(error) = &left {
                     core.scheduler.setbacks.lock().insert(run_id.clone(), Instant::now());
-                    if core.options.serving {
+                    if core.is_serving() {
                         tracing::error!(run = run_id, "{error}");
                     }
                 }
+                let has_walked = matches!(left, Ok(Some(_)));
+                core.scheduler.has_walked.fetch_or(has_walked, Relaxed);
                 core.scheduler.active.lock().remove(&run_id);
+                if has_walked && core.scheduler.has_queue.load(Relaxed) {
+                    core.nudge();
+                }
                 active.left.set(left).ok();
             });
         }
@@ -149,15 +192,26 @@ impl Core {
 
     async fn tick(self: &Arc<Self>) -> Result<()> {
         let scheduler = &self.scheduler;
-        if self.options.serving {
+        if self.is_serving() {
             self.store.release_dead_owners().await?;
             self.store.expire_waits().await?;
             self.end_login_waits().await?;
+            scheduler.has_queue.store(self.tend_queue().await?, Relaxed);
+            if let Some(interval) = self.options.poll_interval {
+                self.tend_triggers(interval, scheduler.has_walked.swap(false, Relaxed)).await?;
+            }
+            let mut pruned_at = scheduler.pruned_at.lock();
+            if pruned_at.is_none_or(|at| at.elapsed() > PRUNING_INTERVAL) {
+                *pruned_at = Some(Instant::now());
+                let core = self.clone();
+                self.begin_chore("pruning".into(), async move { core.prune().await });
+            }
         } else if scheduler.active.lock().is_empty() {
             return Ok(());
         }
+        self.notice_latest_version().await?;
         scheduler.setbacks.lock().retain(|_, since| since.elapsed() < SETBACK);
-        for (run_id, wakeups) in self.store.runs_to_tend(self.owner().await?).await? {
+        for (run_id, job, wakeups) in self.store.runs_to_tend(self.owner().await?).await? {
             match self.active(&run_id) {
                 Some(active)
                     if active
@@ -167,7 +221,7 @@ impl Core {
                 {
                     active.wake()
                 }
-                None if self.options.serving
+                None if self.options.serves.includes(&job)
                     && scheduler.active.lock().len() < ACTIVE_LIMIT
                     && !scheduler.setbacks.lock().contains_key(&run_id) =>
                 {
@@ -185,10 +239,10 @@ async fn drive(walk: Walk, active: &Active) -> Result<Option<Run>> {
     walk.drive().await.map(Some)
 }
 
-async fn keep_ticking(core: Weak<Core>) {
+async fn keep_ticking(core: Weak<Core>, nudges: Arc<Notify>) {
     let mut pause = TICK;
     loop {
-        tokio::time::sleep(pause).await;
+        tokio::time::timeout(pause, nudges.notified()).await.ok();
         let Some(core) = core.upgrade() else { return };
         pause = core.tick().await.map_or_else(
             |error| {

@@ -1,21 +1,24 @@
 //! Starting a run: everything that can refuse it comes first.
 
-use super::{Engine, scheduler::Active};
-use crate::walk::{Journal, Walk};
-use crate::{Caller, Code, Error, Result, RunResult, Status};
-use ratchetflow_gate::json_size;
+use super::{Birth, Core, Engine, scheduler::Active};
+use crate::triggers::{Cause, builds};
+use crate::{Build, Caller, Code, Error, Result, RunResult, Status, walk::Journal};
+use ratchetflow_gate::{Server, json_size};
 use ratchetflow_plan::Job;
-use ratchetflow_store::{self as store, RunStart};
+
 use serde_json::Value;
 use std::{sync::Arc, time::Duration};
 
 pub const INPUT_LIMIT_BYTES: usize = 1 << 20;
 
+#[derive(Default)]
 pub struct Start<'s> {
     pub job: &'s str,
     pub input: Value,
     /// Where the history says it came from: `CLI`, `API`.
     pub source: &'s str,
+    /// For a job with `version: every`. By default it is the oldest that is due.
+    pub build: Option<Build>,
 }
 
 /// A run that has begun. Dropping this does not stop it.
@@ -23,7 +26,8 @@ pub struct RunHandle {
     engine: Engine,
     caller: Caller,
     journal: Arc<Journal>,
-    active: Arc<Active>,
+    /// None if it had to queue.
+    active: Option<Arc<Active>>,
 }
 
 impl Engine {
@@ -33,7 +37,7 @@ impl Engine {
 
     async fn admit_and_begin(
         &self,
-        Start { job, mut input, source }: Start<'_>,
+        Start { job, mut input, source, mut build }: Start<'_>,
         caller: &Caller,
     ) -> Result<RunHandle> {
         let core = &self.0;
@@ -44,32 +48,40 @@ impl Engine {
         let job = version.plan.job(job)?;
         check_input(job, &mut input)?;
         core.count_start(caller)?;
-        for declared in job.servers() {
-            let server = core.gate.server(declared)?;
-            if server.is_full() {
-                let message =
-                    format!("{server} has a full queue (`queue_limit`); try again shortly");
-                return Err(Error::new(Code::CapacityExceeded, message));
-            }
+        if let Some(server) = core.full_server(job)? {
+            return Err(Error::new(
+                Code::CapacityExceeded,
+                format!("{server} has a full queue (`queue_limit`); try again shortly"),
+            ));
         }
-        core.preflight(&version, job).await?;
-        let owner = core.owner().await?;
-        let run = RunStart {
-            id: store::new_id(),
-            job: job.name.clone(),
-            version: version.id.clone(),
-            source: source.to_owned(),
-            token_id: caller.token_id().map(str::to_owned),
-            started_at: store::now(),
-        };
-        let journal = Arc::new(Journal::new(core.store.clone(), owner.to_owned(), run));
-        let walk = Walk::begin(core.clone(), version, journal.clone(), input, &caller.identity)?;
-        let active = core.launch(walk);
+        core.preflight(&version, job, true).await?;
+        if build.is_none() && job.builds_every_version() {
+            build = Box::pin(builds(core, &version, job, Cause::Demand))
+                .await?
+                .into_iter()
+                .next()
+                .or(Some(Build::nothing()));
+        }
+        let mut birth = Birth::new(&version, job, source, input, &caller.identity, None);
+        birth.run.token_id = caller.token_id().map(str::to_owned);
+        self.begin(if let Some(build) = build { birth.of(build) } else { birth }, caller).await
+    }
+
+    pub(super) async fn begin(&self, birth: Birth, caller: &Caller) -> Result<RunHandle> {
+        let (journal, active) = self.0.begin_run(birth).await?;
         Ok(RunHandle { engine: self.clone(), caller: caller.clone(), journal, active })
     }
 }
 
-fn check_input(job: &Job, input: &mut Value) -> Result<()> {
+impl Core {
+    /// One of the job's servers that has no room for another run's calls.
+    pub(super) fn full_server(&self, job: &Job) -> Result<Option<Arc<Server>>> {
+        let mut servers = job.servers().into_iter().map(|declared| self.gate.server(declared));
+        servers.find(|server| server.as_ref().map_or(true, |server| server.is_full())).transpose()
+    }
+}
+
+pub(crate) fn check_input(job: &Job, input: &mut Value) -> Result<()> {
     let size = json_size(input);
     if size > INPUT_LIMIT_BYTES {
         let message = format!("the input is {size} bytes, over the limit of 1 MiB");
@@ -84,9 +96,11 @@ fn check_input(job: &Job, input: &mut Value) -> Result<()> {
 impl RunHandle {
     /// The run's id, once the run is on disk.
     pub async fn id(&self) -> Result<&str> {
-        tokio::select! {
-            () = self.journal.sync() => {}
-            left = self.active.left() => drop(left?),
+        if let Some(active) = &self.active {
+            tokio::select! {
+                        () = self.journal.sync() => {}
+                        left = active.left() => drop(left?),
+            }
         }
         Ok(&self.journal.run.id)
     }
@@ -95,14 +109,16 @@ impl RunHandle {
     pub async fn stopped(&self, patience: Duration) -> Result<RunResult> {
         // Most runs stop quickly, and their driver hands over the result without a query.
         let quick = patience.min(Duration::from_millis(250));
-        match tokio::time::timeout(quick, self.active.left()).await {
+        let left =
+            async { if let Some(active) = &self.active { active.left().await } else { Ok(None) } };
+        match tokio::time::timeout(quick, left).await {
             Ok(Ok(Some(run))) if run.status != Status::Running => {
                 Ok(RunResult::of(run, &self.caller))
             }
             Ok(Err(error)) => Err(error),
             _ => {
                 Box::pin(async {
-                    self.engine.wait_for_run(self.id().await?, patience - quick, &self.caller).await
+                    self.engine.continue_run(self.id().await?, patience - quick, &self.caller).await
                 })
                 .await
             }

@@ -11,6 +11,8 @@ const CACHED_VERSIONS: usize = 16;
 #[derive(Default)]
 pub(super) struct Versions {
     current: RwLock<Option<Arc<Version>>>,
+    /// The latest in the state, which another process may have saved. It says what is revoked.
+    latest: RwLock<Option<Arc<Version>>>,
     older: Mutex<VecDeque<Arc<Version>>>,
 }
 
@@ -18,7 +20,9 @@ impl Engine {
     /// Saves a version, and makes it the one that new runs start on.
     pub async fn deploy(&self, version: Version) -> Result<Arc<Version>> {
         self.0.store.save_version(&version.id, &version.sources).await?;
-        Ok(self.0.versions.current.write().insert(Arc::new(version)).clone())
+        let version = Arc::new(version);
+        *self.0.versions.latest.write() = Some(version.clone());
+        Ok(self.0.versions.current.write().insert(version).clone())
     }
 
     /// The version deployed here or, failing that, the latest saved.
@@ -28,7 +32,15 @@ impl Engine {
 }
 
 impl Core {
-    pub(super) async fn current(&self) -> Result<Arc<Version>> {
+    pub(super) async fn notice_latest_version(&self) -> Result<()> {
+        if let Some(id) = self.store.latest_version_id().await? {
+            let latest = self.version(&id).await?;
+            *self.versions.latest.write() = Some(latest);
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn current(&self) -> Result<Arc<Version>> {
         if let Some(current) = self.versions.current.read().clone() {
             return Ok(current);
         }
@@ -62,9 +74,9 @@ impl Core {
         Ok(version)
     }
 
-    /// Whether the current version forbids a call that an older one allowed.
+    /// Whether the latest version forbids a call that an older one allowed.
     pub(crate) fn has_revoked(&self, old: &Version, server: &Server, tool: &str) -> bool {
-        let current = self.versions.current.read();
+        let current = self.versions.latest.read();
         let Some(current) = current.as_ref().filter(|current| current.id != old.id) else {
             return false;
         };
@@ -73,13 +85,13 @@ impl Core {
         match servers().find(|other| other.name == server.name).or_else(renamed) {
             None => server.catalog.is_some(),
             Some(now) if now.catalog.is_none() => false,
-            // A tool that a reviewer has found to write must not go on being treated as a read.
-            Some(now) => match now.declared_effect(tool) {
-                Some(effect) => {
-                    effect == Effect::Write && server.declared_effect(tool) == Some(Effect::Read)
-                }
-                None => true,
-            },
+            // A tool that a reviewer has found to write must not go on being repeated freely.
+            Some(now) => now.declared_tool(tool).is_none_or(|now| {
+                server.declared_tool(tool).is_some_and(|then| {
+                    then.effect == Effect::Read && now.effect == Effect::Write
+                        || then.is_repeatable() && !now.is_repeatable()
+                })
+            }),
         }
     }
 }

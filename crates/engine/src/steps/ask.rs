@@ -7,7 +7,7 @@ use ratchetflow_plan::{Ask, Scope};
 use ratchetflow_store::{Question, WaitKind};
 use serde_json::json;
 
-pub(super) async fn run(at: &Place<'_>, step: &Ask, scope: &Scope) -> Flow<Fields> {
+pub(super) async fn run(at: &Place<'_>, step: &Ask, scope: &Scope<'_>) -> Flow<Fields> {
     let question = Question {
         prompt: step.question.message.render(scope)?,
         schema: step.schema.as_ref().map(|schema| schema.json().clone()),

@@ -6,13 +6,19 @@ use crate::walk::{Flow, Place};
 use ratchetflow_plan::{McpStep, Scope};
 use serde_json::json;
 
-pub(super) async fn run(at: &Place<'_>, step: &McpStep, scope: &Scope) -> Flow<Fields> {
+pub(super) async fn run(at: &Place<'_>, step: &McpStep, scope: &Scope<'_>) -> Flow<Fields> {
     let arguments = step.arguments.resolve(scope)?;
-    let call = ToolCall { server: &step.server, tool: &step.tool, arguments, writes: &step.writes };
-    match &step.items {
+    let call = ToolCall {
+        server: &step.server,
+        tool: &step.tool,
+        arguments,
+        writes: &step.writes,
+        is_read: false,
+    };
+    match &step.listing {
         None => call.make(at, scope).await,
-        Some(items) => {
-            let list = collect_pages(at, call, scope, items, step.page.as_ref()).await?;
+        Some(listing) => {
+            let list = collect_pages(at, call, scope, listing).await?;
             Ok(json!({"result": list, "content": []}).into())
         }
     }

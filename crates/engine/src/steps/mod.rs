@@ -1,56 +1,186 @@
-//! A job's steps, one file a kind.
+//! A job's steps. Each kind has a file, and each modifier wraps the next:
+//! route, `across`, `when`, hooks, `attempts`, `timeout`, and then the step itself.
+//!
+//! A step is given its *context*: the place of its job, and of the visit, cell or attempt that it
+//! is part of. Its own place is the context and its key, whatever blocks stand around it.
 
+mod across;
 mod approval;
 mod ask;
+mod attempts;
+mod fork;
+mod get;
 pub(crate) mod guard;
+mod hooks;
+mod job;
+mod load_var;
 mod mcp;
+mod parallel;
+mod put;
+mod race;
+mod route;
+mod task;
+mod timeout;
 
-use crate::walk::{Flow, Place, RecordKind, Request, Stop};
-use ratchetflow_plan::{Job, Scope, Step, StepKind};
-use serde_json::Value;
+pub(crate) use job::{LOG, VERSIONS, check_expectations, run_job};
+
+use crate::Status;
+use crate::process::Desk;
+use crate::walk::{Class, Failure, Flow, Place, RecordKind, Request, Stop};
+use futures::{FutureExt, future::BoxFuture};
+use ratchetflow_plan::{Scope, Step, StepKind};
+use serde_json::{Value, json};
 use std::sync::Arc;
 
 /// A completed step as later ones read it: a map with `result`, and whatever its kind adds.
 type Fields = Arc<Value>;
-
-pub(crate) async fn run_job(at: &Place<'_>, job: &Job, mut scope: Scope) -> Flow<Value> {
-    let mut last = None;
-    for step in &job.steps {
-        last = run_step(at, step, &mut scope).await?.or(last);
-    }
-    match &job.output {
-        Some(output) => Ok(output.resolve(&scope).map_err(|error| error.within("output"))?),
-        None => Ok(last.map(|fields| fields["result"].clone()).unwrap_or_default()),
-    }
-}
-
 /// None if its guard skipped it.
-async fn run_step(parent: &Place<'_>, step: &Step, scope: &mut Scope) -> Flow<Option<Fields>> {
-    let at = Place { step: step.name.as_str().into(), ..parent.child(&step.key) };
-    match guarded(&at, step, scope).await {
-        Ok(fields) => {
-            fields
-                .iter()
-                .for_each(|fields| scope.complete_step(&step.name, "succeeded", fields.clone()));
-            Ok(fields)
+type Ended = Flow<Option<Fields>>;
+
+/// Runs a step that cannot route.
+async fn run_step(context: &Place<'_>, step: &Step, scope: &mut Scope<'_>) -> Ended {
+    let ended = run_for_true_outcome(context, step, scope).await;
+    tolerate(step, ended, scope)
+}
+
+/// A `try` ends as its step did, for its hooks and routes to see. Only here is that let pass.
+fn tolerate(step: &Step, ended: Ended, scope: &Scope) -> Ended {
+    match (&step.kind, ended) {
+        (StepKind::Try(_), Err(Stop::Failure(failure))) if failure.class != Class::Aborted => {
+            Ok(Some(scope.step(&step.name).cloned().unwrap_or_default()))
         }
-        Err(Stop::Failure(mut failure)) => {
-            failure.error = failure.error.within(format_args!("step `{}`", step.name));
-            at.child("#end")
-                .note(&Request::new(RecordKind::Step, Value::Null), || Err(failure))
-                .map(Some)
-        }
-        Err(other) => Err(other),
+        (_, ended) => ended,
     }
 }
 
-async fn guarded(at: &Place<'_>, step: &Step, scope: &Scope) -> Flow<Option<Fields>> {
-    if !guard::holds(&at.child("#when"), step.when.as_ref(), scope)? {
-        return Ok(None);
+fn run_for_true_outcome<'a>(
+    context: &'a Place,
+    step: &'a Step,
+    scope: &'a mut Scope,
+) -> BoxFuture<'a, Ended> {
+    match &step.across {
+        Some(across) => across::run(context, step, across, scope).boxed(),
+        None => run_once(context, step, &step.name, scope).boxed(),
     }
-    Ok(Some(match &step.kind {
-        StepKind::Mcp(call) => mcp::run(at, call, scope).await?,
-        StepKind::Approval(question) => approval::run(at, question, scope).await?,
-        StepKind::Ask(question) => ask::run(at, question, scope).await?,
-    }))
+}
+
+/// `name` is the step's, or a cell's.
+async fn run_once(context: &Place<'_>, step: &Step, name: &str, scope: &mut Scope<'_>) -> Ended {
+    let at = enter(context, step, name)?;
+    let ended = match guard::holds(&at, step, scope).await {
+        Ok(false) => return Ok(None),
+        Ok(true) => attempts::run(context, &at, step, scope).await,
+        Err(stop) => Err(stop),
+    };
+    let ended = ended.map_err(|stop| attribute(&at, step, stop));
+    if let Some(status) = status_of(&ended) {
+        if !step.is_block() {
+            let logged =
+                if let StepKind::Get(get) = &step.kind { &get.resource.name } else { name };
+            scope.added.log.push(logged.to_owned());
+        }
+        if step.is_visible {
+            scope.complete_step(&step.name, status.into(), fields_of(&ended));
+        }
+    }
+    hooks::run(context, &step.hooks, ended, scope).await.map(Some)
+}
+
+/// The step's own place, unless it is too late to begin it. A step that a stopped run has
+/// begun is entered all the same: it may have a write to settle, and hooks to run.
+fn enter<'w>(context: &Place<'w>, step: &Step, name: &str) -> Flow<Place<'w>> {
+    if context.stop.is_cancelled() && !has_begun(context, step) {
+        return Err(Failure { is_placed: true, ..Failure::cancelled() }.into());
+    }
+    let at = Place { step: name.into(), ..context.child(&step.key) };
+    timeout::check_job_deadline(&at)?;
+    Ok(at)
+}
+
+fn has_begun(context: &Place, step: &Step) -> bool {
+    context.walk.journal.has_reached(&context.child(&step.key).key)
+        || step.children().iter().any(|child| has_begun(context, child))
+}
+
+/// The context of a step's later visits or attempts.
+fn repeat<'w>(context: &Place<'w>, step: &Step, what: &str, earlier: usize) -> Place<'w> {
+    if earlier == 0 {
+        context.clone()
+    } else {
+        context.child(format_args!("{}#{what}{}", step.key, earlier + 1))
+    }
+}
+
+/// Names the step in its failure and puts that on the record, unless a step inside it has.
+fn attribute(at: &Place, step: &Step, stop: Stop) -> Stop {
+    let mut failure = match stop {
+        Stop::Failure(failure) if !failure.is_placed || !step.is_block() => failure,
+        other => return other,
+    };
+    failure.error = failure.error.within(format_args!("step `{}`", at.step));
+    let noted =
+        at.child("#end").note(&Request::new(RecordKind::Step, Value::Null), || Err(failure));
+    noted
+        .err()
+        .unwrap_or_else(|| at.diverged())
+        .map(|failure| Failure { is_placed: true, ..failure })
+}
+
+/// None while it has not ended.
+fn status_of<T>(ended: &Flow<T>) -> Option<Status> {
+    ended.as_ref().map_or_else(|stop| stop.class().map(Status::from), |_| Some(Status::Succeeded))
+}
+
+fn fields_of(ended: &Flow<Fields>) -> Fields {
+    match ended {
+        Ok(fields) => fields.clone(),
+        Err(Stop::Failure(failure)) => json!({"error": brief(failure)}).into(),
+        Err(_) => json!({}).into(),
+    }
+}
+
+/// Without the details, which a job's `output` must not be able to pass to a token.
+fn brief(failure: &Failure) -> Value {
+    json!({"code": failure.error.code, "message": failure.error.message})
+}
+
+fn result(value: Value) -> Fields {
+    Value::from_iter([("result", value)]).into()
+}
+
+/// One attempt at what the step does.
+fn run_kind<'a>(
+    context: &'a Place,
+    at: &'a Place,
+    step: &'a Step,
+    scope: &'a mut Scope,
+    desk: &'a Desk,
+) -> BoxFuture<'a, Flow<Fields>> {
+    match &step.kind {
+        StepKind::Mcp(call) => mcp::run(at, call, scope).boxed(),
+        StepKind::Approval(question) => approval::run(at, question, scope).boxed(),
+        StepKind::Ask(question) => ask::run(at, question, scope).boxed(),
+        StepKind::Task(task) => task::run(at, task, scope, desk).boxed(),
+        StepKind::Get(get) => get::run(at, &step.key, get, scope).boxed(),
+        StepKind::Put(put) => put::run(at, put, scope).boxed(),
+        StepKind::Job { name, arguments } => job::call(at, name, arguments, scope).boxed(),
+        StepKind::LoadVar { name, file, inputs } => {
+            load_var::run(at, name, file, inputs, scope).boxed()
+        }
+        StepKind::Do(steps) => in_order(context, steps, scope).boxed(),
+        StepKind::Try(step) => in_order(context, std::slice::from_ref(step), scope).boxed(),
+        StepKind::Parallel { steps, limit, fail_fast } => {
+            parallel::run(context, at, steps, *limit, *fail_fast, scope).boxed()
+        }
+        StepKind::Race(steps) => race::run(context, at, steps, scope).boxed(),
+    }
+}
+
+/// The fields of the last step that ran.
+async fn in_order(context: &Place<'_>, steps: &[Step], scope: &mut Scope<'_>) -> Flow<Fields> {
+    let mut last = None;
+    for step in steps {
+        last = run_step(context, step, scope).await?.or(last);
+    }
+    Ok(last.unwrap_or_else(|| result(Value::Null)))
 }

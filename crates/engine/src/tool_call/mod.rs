@@ -4,11 +4,13 @@
 mod forms;
 mod pages;
 mod send;
+mod stage;
 mod task;
 
 pub(crate) use pages::collect_pages;
+pub(crate) use stage::structured_or_parsed;
 
-use crate::walk::{Flow, Place, Settled, Stop, require_yes};
+use crate::walk::{Flow, Place, RecordKind, Settled, Stop, require_yes};
 use crate::{Code, Error, report::signature, steps::guard};
 use forms::Forms;
 use ratchetflow_gate::{Call, Reply, Round, SessionUse};
@@ -25,11 +27,13 @@ pub(crate) struct ToolCall<'c> {
     pub(crate) tool: &'c str,
     pub(crate) arguments: Value,
     pub(crate) writes: &'c Writes,
+    /// It is repeated freely whatever the server says, as a resource's `check` and `in` are.
+    pub(crate) is_read: bool,
 }
 
 impl ToolCall<'_> {
     /// Returns `{result, content}`, with `answer` if a person had a say.
-    pub(crate) async fn make(&self, at: &Place<'_>, scope: &Scope) -> Flow<Arc<Value>> {
+    pub(crate) async fn make(&self, at: &Place<'_>, scope: &Scope<'_>) -> Flow<Arc<Value>> {
         let approval = self.approve(at, scope).await?;
         let output =
             self.server.declared_tool(self.tool).and_then(|tool| tool.output_schema.as_ref());
@@ -63,10 +67,12 @@ impl ToolCall<'_> {
         }
     }
 
-    async fn approve(&self, at: &Place<'_>, scope: &Scope) -> Flow<Option<Answer>> {
+    async fn approve(&self, at: &Place<'_>, scope: &Scope<'_>) -> Flow<Option<Answer>> {
         let Writes::Approve { audience, when } = self.writes else { return Ok(None) };
         let at = at.child("#approve");
-        if !guard::holds_quietly(&at.child("#when"), when.as_ref(), scope)? {
+        if let Some(when) = when
+            && !guard::evaluate(&at.child("#when"), RecordKind::Decision, when, scope)?
+        {
             return Ok(None);
         }
         // Nobody should be asked about a call that would be refused.
@@ -99,7 +105,7 @@ impl ToolCall<'_> {
                 }
                 Ok(Reply::NeedsInput { forms: asked, state }) => {
                     if asked.is_empty() {
-                        at.child("#next").pause(Duration::from_millis(100)).await?;
+                        at.pause(Duration::from_millis(100)).await?;
                     }
                     round = Round { responses: forms.fill(&at, asked).await?, state };
                 }

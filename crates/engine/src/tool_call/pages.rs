@@ -3,7 +3,7 @@
 use super::ToolCall;
 use crate::Code;
 use crate::walk::{Flow, Place};
-use ratchetflow_plan::{Paging, Pointer, Scope, digest, kind_of};
+use ratchetflow_plan::{Listing, Scope, digest, kind_of};
 use serde_json::Value;
 use std::collections::HashSet;
 
@@ -13,9 +13,8 @@ const ITEM_LIMIT: usize = 100_000;
 pub(crate) async fn collect_pages(
     at: &Place<'_>,
     mut call: ToolCall<'_>,
-    scope: &Scope,
-    items: &Pointer,
-    paging: Option<&Paging>,
+    scope: &Scope<'_>,
+    Listing { items, page: paging }: &Listing,
 ) -> Flow<Vec<Value>> {
     let (mut all, mut cursors) = (Vec::new(), HashSet::new());
     loop {
@@ -34,7 +33,7 @@ pub(crate) async fn collect_pages(
             return Err(call
                 .exhausted(format_args!("it is over the limit of 100,000 items or 10,000 pages")));
         }
-        let next = paging.and_then(|paging| Some((paging, paging.next.find_in(result)?)));
+        let next = paging.as_ref().and_then(|paging| Some((paging, paging.next.find_in(result)?)));
         // Tools mark their last page with null, false or "", if they mark it at all.
         let Some((paging, cursor)) =
             next.filter(|(_, next)| !next.is_null() && **next != false && **next != "")

@@ -5,7 +5,7 @@ use crate::walk::{Failure, Flow, Outcome, Place, RecordKind, Request, Settled, S
 use crate::{Code, Error};
 use futures::FutureExt;
 use ratchetflow_gate::{Admitted, Fate, Fault, Repeat, Round};
-use ratchetflow_plan::{Effect, Retry, Session};
+use ratchetflow_plan::{CatalogTool, Retry, Session};
 use ratchetflow_store::{Question, WaitKind};
 use serde_json::{Value, json};
 use std::{pin::pin, time::Duration};
@@ -48,7 +48,7 @@ impl ToolCall<'_> {
         }
         let prepare = async {
             let admitted = self.admit(at).await?;
-            let repeat = admitted.repeat;
+            let repeat = if self.is_read { Repeat::Read } else { admitted.repeat };
             let perform = async move {
                 at.walk.journal.count(|metrics| metrics.tool_calls += 1);
                 let asker = |form| forms::fill_during_call(at, form).boxed();
@@ -59,28 +59,30 @@ impl ToolCall<'_> {
             };
             Ok((repeat, Box::pin(perform)))
         };
-        at.act(Request::new(RecordKind::Call, request), pin!(prepare)).await
+        at.act(
+            Request::new(RecordKind::Call, request).salted(&self.server.target_digest),
+            pin!(prepare),
+        )
+        .await
     }
 
     pub(super) async fn admit<'a>(&'a self, at: &'a Place<'_>) -> Result<Admitted<'a>, Failure> {
         let engine = &at.walk.engine;
         if engine.has_revoked(&at.walk.version, self.server, self.tool) {
             return Err(self
-                .error(Code::Forbidden, "it has been taken out of the catalog since this run began")
+                .error(Code::Forbidden, "it has been taken out of the catalog, or marked as less safe, since this run began")
                 .into());
         }
         let admitted = engine.gate.server(self.server)?.admit(self.for_gate(at)).await;
         let declared = self.server.declared_tool(self.tool);
-        let repeatable = declared.is_none_or(|tool| tool.effect == Effect::Read || tool.idempotent);
+        let repeatable = declared.is_none_or(CatalogTool::is_repeatable);
         admitted.map_err(|fault| failure(fault, repeatable))
     }
 
     /// A server can wait for somebody to log in. A command fails, and says how to.
     async fn wait_for_login(&self, at: &Place<'_>, error: &Error) -> Flow<bool> {
-        let request = Request::new(RecordKind::Decision, Value::Null);
-        if *at.child("#may-wait").note(&request, || Ok(at.walk.engine.options.serving.into()))?
-            == false
-        {
+        let may_wait = at.walk.engine.is_serving() && !at.walk.journal.is_scratch();
+        if *at.child("#may-wait").decide(may_wait)? == false {
             return Ok(false);
         }
         let details = Some(json!({"server": self.server.name}));

@@ -7,7 +7,7 @@ use crate::walk::{
     Class, Doubt, Failure, Flow, Outcome, Place, RecordKind, Request, Settled, Stop,
 };
 use ratchetflow_gate::{Fate, Repeat, Reply, Round, TaskState};
-use ratchetflow_plan::Effect;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -57,7 +57,7 @@ impl ToolCall<'_> {
     fn lose_track(&self, call: &Place, failure: Failure) -> Flow<Settled> {
         let declared = self.server.declared_tool(self.tool);
         let repeatable = match declared {
-            Some(tool) => tool.effect == Effect::Read || tool.idempotent,
+            Some(tool) => tool.is_repeatable(),
             None => !call.walk.journal.has_intent_under(&call.key),
         };
         if repeatable { Err(failure.into()) } else { Ok(Err(Doubt(failure.error))) }

@@ -6,11 +6,12 @@
 use super::Record;
 use crate::{Code, Error, Result};
 use parking_lot::Mutex;
+use ratchetflow_store::Admission;
 use ratchetflow_store::{
     self as store, Commit, Committed, JournalEntry, Metrics, Store, Transition,
 };
 use ratchetflow_store::{Claim, Run, RunStart, Wait, WaitState};
-use std::{collections::HashMap, mem::take, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, mem::take, ops::Bound, sync::Arc, time::Duration};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -30,7 +31,8 @@ pub(crate) enum Urgency {
 pub(crate) struct Journal {
     pub(crate) run: Arc<RunStart>,
     store: Store,
-    owner: String,
+    /// None for a scratch journal, which is never saved.
+    owner: Option<String>,
     state: Mutex<State>,
     /// Something is due for saving, or the run was woken.
     attention: Notify,
@@ -43,21 +45,43 @@ pub(crate) struct Journal {
 
 #[derive(Default)]
 struct State {
-    records: HashMap<String, Arc<Record>>,
-    waits: HashMap<String, Wait>,
+    records: BTreeMap<String, Arc<Record>>,
+    waits: BTreeMap<String, Wait>,
     metrics: Metrics,
-    is_stored: bool,
+    /// Until the run is stored.
+    admission: Option<Admission>,
     woken: bool,
     additions: u64,
     /// The last addition that nothing else may overtake.
     last_write: u64,
     unsaved_entries: Vec<JournalEntry>,
     unsaved_waits: Vec<Wait>,
+    unsaved_artifacts: Vec<String>,
     save_by: Option<Instant>,
 }
 
 impl Journal {
-    pub(crate) fn new(store: Store, owner: String, run: RunStart) -> Self {
+    pub(crate) fn of_new_run(
+        store: Store,
+        owner: String,
+        run: RunStart,
+        admission: Admission,
+    ) -> Self {
+        let journal = Self::new(store, Some(owner), run);
+        journal.state.lock().admission = Some(admission);
+        journal
+    }
+
+    /// For work that belongs to no run, and may be lost at any moment.
+    pub(crate) fn scratch(store: Store) -> Self {
+        Self::new(store, None, RunStart { id: store::new_id(), ..RunStart::default() })
+    }
+
+    pub(crate) fn is_scratch(&self) -> bool {
+        self.owner.is_none()
+    }
+
+    fn new(store: Store, owner: Option<String>, run: RunStart) -> Self {
         Self {
             run: run.into(),
             store,
@@ -73,9 +97,8 @@ impl Journal {
     pub(crate) fn claimed(store: Store, owner: String, claim: Claim) -> Result<Self> {
         let parse = |entry: JournalEntry| Ok((entry.key, store::from_json(&entry.record)?));
         let records = claim.journal.into_iter().map(parse).collect::<Result<_>>()?;
-        let journal = Self::new(store, owner, claim.run.start.clone());
-        *journal.state.lock() =
-            State { records, metrics: claim.run.metrics, is_stored: true, ..State::default() };
+        let journal = Self::new(store, Some(owner), claim.run.start.clone());
+        *journal.state.lock() = State { records, metrics: claim.run.metrics, ..State::default() };
         journal.absorb(claim.run);
         Ok(journal)
     }
@@ -86,9 +109,20 @@ impl Journal {
 
     /// Whether a write was sent from this place or from one inside it.
     pub(crate) fn has_intent_under(&self, key: &str) -> bool {
-        let inside =
-            |other: &String| other.strip_prefix(key).is_some_and(|rest| rest.starts_with('/'));
-        self.state.lock().records.keys().any(|other| inside(other) && other.ends_with("/#intent"))
+        inside(&self.state.lock().records, key).any(|other| other.ends_with(super::INTENT))
+    }
+
+    /// Whether anything has happened at this place or inside it.
+    pub(crate) fn has_reached(&self, key: &str) -> bool {
+        let state = self.state.lock();
+        state.records.contains_key(key)
+            || state.waits.contains_key(key)
+            || inside(&state.records, key).chain(inside(&state.waits, key)).next().is_some()
+    }
+
+    /// Keeps an artifact for as long as the run is kept.
+    pub(crate) fn keep_artifact(&self, id: &str) {
+        self.state.lock().unsaved_artifacts.push(id.to_owned());
     }
 
     pub(crate) fn wait(&self, key: &str) -> Option<Wait> {
@@ -113,6 +147,9 @@ impl Journal {
     }
 
     pub(crate) fn append(&self, key: String, record: Arc<Record>, urgency: Urgency) {
+        if self.is_scratch() {
+            return drop(self.state.lock().records.insert(key, record));
+        }
         let text = serde_json::to_string(&record).expect("records have only text keys");
         let mut state = self.state.lock();
         let position = state.records.len() as i64;
@@ -163,7 +200,7 @@ impl Journal {
         let needed = {
             let mut state = self.state.lock();
             let needed = addition(&state);
-            if needed <= *self.saved.borrow() {
+            if needed <= *self.saved.borrow() || self.is_scratch() {
                 return;
             }
             if state.save_by.is_some() {
@@ -223,8 +260,9 @@ impl Journal {
             state.save_by = None;
             let commit = Commit {
                 run: self.run.clone(),
-                is_first: !state.is_stored,
-                owner: self.owner.clone(),
+                admission: state.admission.take(),
+                owner: self.owner.clone().unwrap_or_default(),
+                artifacts: take(&mut state.unsaved_artifacts),
                 entries: take(&mut state.unsaved_entries),
                 opened_waits: take(&mut state.unsaved_waits),
                 metrics: state.metrics,
@@ -236,7 +274,7 @@ impl Journal {
         let committed = loop {
             match self.store.commit(commit.clone()).await {
                 // A run that was never stored has written nothing and was promised to nobody.
-                Err(error) if !commit.is_first && began.elapsed() < PATIENCE => {
+                Err(error) if commit.admission.is_none() && began.elapsed() < PATIENCE => {
                     tracing::warn!(run = self.run.id, "{}; trying again", error.message);
                     sleep(Duration::from_secs(1)).await;
                 }
@@ -249,8 +287,18 @@ impl Journal {
                 "another process has taken this run over",
             ));
         }
-        self.state.lock().is_stored = true;
+
         self.saved.send_replace(through);
         Ok(committed)
     }
+}
+
+fn inside<'m, T>(
+    places: &'m BTreeMap<String, T>,
+    key: &str,
+) -> impl Iterator<Item = &'m String> + use<'m, T> {
+    // `0` is the character after `/`.
+    places
+        .range((Bound::Included(format!("{key}/")), Bound::Excluded(format!("{key}0"))))
+        .map(|(key, _)| key)
 }

@@ -1,11 +1,15 @@
 //! The walk: an ordinary async pass over a job's steps, made durable by its journal.
 
+mod clock;
+mod inheritance;
 mod journal;
 mod place;
 mod record;
 mod stop;
 mod wait;
 
+pub(crate) use clock::Clock;
+pub(crate) use inheritance::{AFTERMATH, INHERITANCE, Inheritance};
 pub(crate) use journal::{Journal, Urgency};
 pub(crate) use place::{Doubt, Place, Request, Settled};
 pub use record::{Outcome, Record, RecordKind};
@@ -16,14 +20,19 @@ pub(crate) use wait::require_yes;
 use crate::{Code, Error, Event, Identity, Result, Status, Version, engine::Core, steps};
 use parking_lot::Mutex;
 use ratchetflow_plan::Scope;
-use ratchetflow_store::{self as store, Committed, Run, Transition};
+use ratchetflow_store::{self as store, Committed, Run, Take, Transition};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
+use std::sync::atomic::AtomicBool;
 use std::{collections::HashSet, sync::Arc, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 /// The key of the first record.
-const INPUT: &str = "#input";
+pub(crate) const INPUT: &str = "#input";
+/// The ends of the keys of a write's intent, and of the note of a race's winner.
+const INTENT: &str = "/#intent";
+const REPEATABLE_INTENT: &str = "/#repeatable-intent";
+pub(crate) const WINNER: &str = "#winner";
 
 /// A run while this process owns it.
 pub(crate) struct Walk {
@@ -35,55 +44,36 @@ pub(crate) struct Walk {
     pub(crate) resumed_at: Option<Instant>,
     /// The `per_run` servers in which earlier calls have left state.
     pub(crate) sessions: Mutex<HashSet<String>>,
-    payload: Arc<Value>,
-    metadata: Arc<Value>,
+    pub(crate) inheritance: Inheritance,
+    /// Whether any work so far was done by this run itself.
+    has_worked: AtomicBool,
+    /// The versions that its gets have fetched.
+    pub(crate) fetched: Mutex<Vec<Take>>,
+    /// `payload`, `metadata`, and the `versions` that were fixed with it.
+    input: Arc<Value>,
 }
 
 impl Walk {
-    pub(crate) fn begin(
-        engine: Arc<Core>,
-        version: Arc<Version>,
-        journal: Arc<Journal>,
-        payload: Value,
-        identity: &Identity,
-    ) -> Result<Self> {
-        let run = &journal.run;
-        let metadata = json!({
-            "run_id": run.id,
-            "source": run.source,
-            "started_at": crate::timestamp(run.started_at),
-            "scheduled_for": null,
-            "identity": {"tenant_id": identity.tenant_id, "principal_id": identity.principal_id},
-        });
-        let input = Value::from_iter([("payload", payload), ("metadata", metadata)]);
-        let record = Record {
-            kind: RecordKind::Input,
-            step: String::new(),
-            at: run.started_at,
-            duration_ms: 0,
-            hash: String::new(),
-            request: None,
-            outcome: Outcome::Done(input.into()),
-        };
-        journal.append(INPUT.to_owned(), record.into(), Urgency::Pressing);
-        Self::new(engine, version, journal, None)
-    }
-
     pub(crate) fn new(
         engine: Arc<Core>,
         version: Arc<Version>,
         journal: Arc<Journal>,
         resumed_at: Option<Instant>,
     ) -> Result<Self> {
-        let Some(Outcome::Done(input)) = journal.record(INPUT).map(|record| record.outcome.clone())
-        else {
-            return Err(Error::new(Code::ReplayDiverged, "the run's journal has lost its input"));
-        };
+        let noted = |key| journal.record(key).and_then(|record| record.value().cloned());
+        let lost = || Error::new(Code::ReplayDiverged, "the run's journal has lost its input");
+        let input =
+            noted(INPUT).or_else(|| journal.is_scratch().then(Arc::default)).ok_or_else(lost)?;
         Ok(Self {
             identity: Identity::deserialize(&input["metadata"]["identity"]).unwrap_or_default(),
-            payload: input["payload"].clone().into(),
-            metadata: input["metadata"].clone().into(),
+            inheritance: noted(INHERITANCE)
+                .map(|stored| Inheritance::read(&stored))
+                .transpose()?
+                .unwrap_or_default(),
             sessions: Mutex::default(),
+            has_worked: AtomicBool::new(false),
+            fetched: Mutex::default(),
+            input,
             engine,
             version,
             journal,
@@ -91,8 +81,23 @@ impl Walk {
         })
     }
 
+    pub(crate) fn root(&self, name: &str) -> Place<'_> {
+        Place {
+            walk: self,
+            key: String::new(),
+            step: name.into(),
+            stop: self.journal.cancelled.clone(),
+            deadline: None,
+        }
+    }
+
+    pub(crate) fn is_observed(&self) -> bool {
+        self.engine.options.observer.is_some() && !self.journal.is_scratch()
+    }
+
     pub(crate) fn emit(&self, event: impl FnOnce() -> Event) {
-        if let Some(observer) = &self.engine.options.observer {
+        if let Some(observer) = self.engine.options.observer.as_ref().filter(|_| self.is_observed())
+        {
             observer(&self.journal.run.id, event());
         }
     }
@@ -119,7 +124,18 @@ impl Walk {
             let ended_at = status.has_ended().then(store::now);
             let transition = match ended_at {
                 Some(at) => {
-                    Transition::End { status, at, output: output.clone(), error: error.clone() }
+                    let passed = if status == Status::Succeeded {
+                        self.fetched.lock().clone()
+                    } else {
+                        Vec::new()
+                    };
+                    Transition::End {
+                        status,
+                        at,
+                        output: output.clone(),
+                        error: error.clone(),
+                        passed,
+                    }
                 }
                 None if status == Status::Waiting => Transition::Park { wakeups },
                 None => Transition::Release,
@@ -129,6 +145,8 @@ impl Walk {
                 return Ok(Run {
                     start: (*self.journal.run).clone(),
                     owner: None,
+                    queued: false,
+                    successor: None,
                     cancelled: self.journal.cancelled.is_cancelled(),
                     metrics: self.journal.metrics(),
                     waits: self.journal.open_waits(),
@@ -159,16 +177,12 @@ impl Walk {
     /// One pass from the top. What is recorded is replayed, which takes no time to speak of.
     async fn pass(&self) -> Flow<Value> {
         let job = self.version.plan.job(&self.journal.run.job)?;
+        self.has_worked.store(false, std::sync::atomic::Ordering::Relaxed);
+        self.fetched.lock().clear();
         let scope = Scope::default()
-            .with("payload", self.payload.clone())
-            .with("metadata", self.metadata.clone());
-        let stop = self.journal.cancelled.clone();
-        steps::run_job(
-            &Place { walk: self, key: String::new(), step: job.name.as_str().into(), stop },
-            job,
-            scope,
-        )
-        .await
+            .with("payload", self.input["payload"].clone())
+            .with("metadata", self.input["metadata"].clone());
+        steps::run_job(&self.root(&job.name), job, scope, &self.input["versions"]).await
     }
 }
 

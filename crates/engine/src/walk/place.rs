@@ -3,11 +3,14 @@
 //! An effect's key is its place. The journal is asked first: a recorded effect returns its
 //! record, and a new one is performed and recorded.
 
-use super::{Failure, Flow, Outcome, Record, RecordKind, Stop, Urgency, Walk};
+use super::{
+    Failure, Flow, INTENT, Outcome, REPEATABLE_INTENT, Record, RecordKind, Stop, Urgency, Walk,
+};
 use crate::{Code, Error, Event};
 use ratchetflow_gate::Repeat;
 use ratchetflow_plan::digest;
 use serde_json::Value;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, sync::Arc, time::Duration, time::Instant};
 use tokio_util::sync::CancellationToken;
 
@@ -19,6 +22,8 @@ pub(crate) struct Place<'w> {
     pub(crate) step: Arc<str>,
     /// Once cancelled, no new effect starts here.
     pub(crate) stop: CancellationToken,
+    /// After this, the job's `timeout` lets no step begin.
+    pub(crate) deadline: Option<Instant>,
 }
 
 /// The outcome of an effect that may be a write.
@@ -30,7 +35,7 @@ pub(crate) struct Doubt(pub(crate) Error);
 /// What is asked of the world. Its hash ties a record to the plan.
 pub(crate) struct Request {
     kind: RecordKind,
-    hash: String,
+    pub(crate) hash: String,
     shown: Option<Arc<Value>>,
     began: Instant,
 }
@@ -41,6 +46,17 @@ impl Request {
         let shown = Some(value.clone()).filter(|value| !value.is_null());
         Self { kind, hash: digest(&value), shown, began: Instant::now() }
     }
+
+    /// For a note that depends on nothing.
+    pub(crate) fn decision() -> Self {
+        Self::new(RecordKind::Decision, Value::Null)
+    }
+
+    /// Makes the hash depend on something that is not shown.
+    pub(crate) fn salted(mut self, digest: &str) -> Self {
+        self.hash.extend(digest.get(..8));
+        self
+    }
 }
 
 impl<'w> Place<'w> {
@@ -50,12 +66,17 @@ impl<'w> Place<'w> {
             walk: self.walk,
             step: self.step.clone(),
             stop: self.stop.clone(),
+            deadline: self.deadline,
         }
     }
 
     /// The place of a repeat. The first time has none of its own, which keeps common keys short.
     pub(crate) fn nth(&self, what: &str, earlier: usize) -> Self {
         if earlier == 0 { self.clone() } else { self.child(format_args!("#{what}{}", earlier + 1)) }
+    }
+
+    pub(crate) fn with_stop(&self, stop: &CancellationToken) -> Self {
+        Self { stop: stop.clone(), ..self.clone() }
     }
 
     pub(crate) fn is_recorded(&self) -> bool {
@@ -65,8 +86,14 @@ impl<'w> Place<'w> {
     fn recorded(&self, request: &Request) -> Flow<Option<Outcome>> {
         match self.walk.journal.record(&self.key) {
             Some(record) if record.hash != request.hash => Err(self.diverged()),
-            found => Ok(found.map(|record| record.outcome.clone())),
+            found => {
+                Ok(found.inspect(|record| self.notice(record)).map(|record| record.outcome.clone()))
+            }
         }
+    }
+
+    fn notice(&self, record: &Record) {
+        self.walk.has_worked.fetch_or(record.kind.is_work() && !record.inherited, Relaxed);
     }
 
     pub(crate) fn diverged(&self) -> Stop {
@@ -78,6 +105,16 @@ impl<'w> Place<'w> {
     }
 
     pub(crate) fn record(&self, request: &Request, outcome: Outcome, urgency: Urgency) -> Outcome {
+        self.append(request, outcome, urgency, false)
+    }
+
+    fn append(
+        &self,
+        request: &Request,
+        outcome: Outcome,
+        urgency: Urgency,
+        inherited: bool,
+    ) -> Outcome {
         let record = Arc::new(Record {
             kind: request.kind,
             step: self.step.to_string(),
@@ -86,7 +123,9 @@ impl<'w> Place<'w> {
             hash: request.hash.clone(),
             request: request.shown.clone(),
             outcome: outcome.clone(),
+            inherited,
         });
+        self.notice(&record);
         self.walk.emit(|| Event::Recorded(record.clone()));
         self.walk.journal.append(self.key.clone(), record, urgency);
         outcome
@@ -98,11 +137,32 @@ impl<'w> Place<'w> {
         request: &Request,
         work: impl FnOnce() -> Result<Value, Failure>,
     ) -> Flow<Arc<Value>> {
-        let outcome = self.recorded(request)?;
-        self.conclude(
-            outcome.unwrap_or_else(|| self.record(request, work().into(), Urgency::Relaxed)),
-        )?
-        .map_err(|Doubt(error)| error.into())
+        let outcome = self
+            .recorded(request)?
+            .unwrap_or_else(|| self.record(request, work().into(), Urgency::Relaxed));
+        self.conclude(outcome)?.map_err(|Doubt(error)| error.into())
+    }
+
+    /// Notes a value, unless one is noted here already. Returns the one that stands.
+    pub(crate) fn decide(&self, value: impl Into<Value>) -> Flow<Arc<Value>> {
+        self.note(&Request::decision(), || Ok(value.into()))
+    }
+
+    /// What has been decided here, if anything.
+    pub(crate) fn decided(&self) -> Option<Arc<Value>> {
+        self.walk.journal.record(&self.key)?.value().cloned()
+    }
+
+    /// An effect that changes nothing, and so may be abandoned and made again.
+    pub(crate) async fn read(
+        &self,
+        request: Request,
+        work: impl Future<Output = Result<Value, Failure>>,
+    ) -> Flow<Arc<Value>> {
+        let work = Box::pin(work);
+        self.act(request, async { Ok((Repeat::Read, async { work.await.into() })) })
+            .await?
+            .map_err(|Doubt(error)| error.into())
     }
 
     /// An effect on the world. `prepare` must change nothing; it returns whether the effect may
@@ -116,24 +176,23 @@ impl<'w> Place<'w> {
         if let Some(outcome) = self.recorded(&request)? {
             return self.conclude(outcome);
         }
-        let intent = self.child("#intent");
-        if intent.recorded(&request)?.is_some() {
-            let lost = Error::new(
-                Code::DependencyFailure,
-                "the process stopped before the answer was recorded",
-            );
-            return self.conclude(self.record(
-                &request,
-                Outcome::Unknown(lost.into()),
-                Urgency::Pressing,
-            ));
+        if let Some(outcome) = self.walk.inheritance.effect(&self.key, &request.hash) {
+            return self.conclude(self.append(&request, outcome, Urgency::Relaxed, true));
         }
+        let [intent, repeatable_intent] =
+            [INTENT, REPEATABLE_INTENT].map(|part| self.child(&part[1..]));
+        if intent.recorded(&request)?.is_some() {
+            return self.lose(&request);
+        }
+        let was_sent = repeatable_intent.is_recorded();
         self.walk.emit(|| Event::Started {
             step: self.step.clone(),
             kind: request.kind,
             request: request.shown.clone(),
         });
         let (repeat, perform) = match self.unless_stopped(prepare).await? {
+            // It was safe to repeat when it was sent, but that has been withdrawn since.
+            Some(Ok((Repeat::Never, _)) | Err(_)) if was_sent => return self.lose(&request),
             Some(Ok(prepared)) => prepared,
             unprepared => {
                 let failure = unprepared.and_then(Result::err).unwrap_or_else(Failure::cancelled);
@@ -148,10 +207,11 @@ impl<'w> Place<'w> {
             journal.sync_writes().await;
             self.unless_stopped(perform).await?.unwrap_or(Outcome::Failed(Failure::cancelled()))
         } else {
-            if repeat == Repeat::Never {
+            if !was_sent {
+                let intent = if repeat == Repeat::Never { intent } else { repeatable_intent };
                 intent.record(&request, Outcome::Intent, Urgency::Pressing);
-                request.shown = None;
             }
+            request.shown = None;
             journal.sync().await;
             perform.await
         };
@@ -167,6 +227,14 @@ impl<'w> Place<'w> {
             journal.mark_write();
         }
         self.conclude(outcome)
+    }
+
+    fn lose(&self, request: &Request) -> Flow<Settled> {
+        let lost = Error::new(
+            Code::DependencyFailure,
+            "the process stopped before the outcome was recorded",
+        );
+        self.conclude(self.record(request, Outcome::Unknown(lost.into()), Urgency::Pressing))
     }
 
     fn conclude(&self, outcome: Outcome) -> Flow<Settled> {
@@ -195,11 +263,12 @@ impl<'w> Place<'w> {
         }
     }
 
-    /// Waits before a retry, unless the retry at this place is being replayed.
+    /// Waits before what comes next at this place, unless that is being replayed.
     pub(crate) async fn pause(&self, delay: Duration) -> Flow<()> {
-        if !self.is_recorded() {
+        let at = self.child("#pause");
+        if !at.is_recorded() {
             self.unless_stopped(tokio::time::sleep(delay)).await?;
         }
-        Ok(())
+        at.decide(Value::Null).map(drop)
     }
 }

@@ -18,6 +18,9 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request: Option<Arc<Value>>,
     pub outcome: Outcome,
+    /// It was not performed by this run, but taken over from the one that it resumes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub inherited: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,12 +31,45 @@ pub enum RecordKind {
     /// Whether a step's `when` held.
     Guard,
     Call,
+    /// A shell command.
+    Command,
+    /// The versions that a job's gets fetch.
+    Selection,
+    /// Files read from an artifact, or made into one.
+    Files,
     /// A stretch of waiting on a tool's background task.
     Task,
     /// A choice of the engine's that could fall otherwise in another process.
     Decision,
     /// How a step ended, where that was not in success.
     Step,
+}
+
+impl Record {
+    /// One of the records that a run is created with.
+    pub(crate) fn given(kind: RecordKind, at: i64, value: Value) -> Self {
+        Self {
+            kind,
+            step: String::new(),
+            at,
+            duration_ms: 0,
+            hash: String::new(),
+            request: None,
+            outcome: Outcome::Done(value.into()),
+            inherited: false,
+        }
+    }
+
+    pub fn value(&self) -> Option<&Arc<Value>> {
+        if let Outcome::Done(value) = &self.outcome { Some(value) } else { None }
+    }
+}
+
+impl RecordKind {
+    /// Whether it is a step's own work, which a resumed run does not do again.
+    pub(crate) fn is_work(self) -> bool {
+        matches!(self, Self::Call | Self::Command | Self::Task)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

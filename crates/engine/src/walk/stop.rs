@@ -41,18 +41,33 @@ pub struct Failure {
     /// A write that happened, though its reply was unusable. Nothing may repeat it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) performed: bool,
+    /// The message says which step it is about.
+    #[serde(skip)]
+    pub(crate) is_placed: bool,
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let class = match error.code {
             Code::Cancelled | Code::WaitExpired => Class::Aborted,
-            Code::ToolError | Code::Rejected | Code::Timeout | Code::WriteUnconfirmed => {
-                Class::Failed
-            }
+            Code::ToolError
+            | Code::Rejected
+            | Code::Timeout
+            | Code::WriteUnconfirmed
+            | Code::CommandFailed
+            | Code::AssertionFailed
+            | Code::JobAssertionFailed
+            | Code::MaxVisitsExceeded => Class::Failed,
             _ => Class::Errored,
         };
-        Self { class, error, retry_after_ms: None, refused: false, performed: false }
+        Self {
+            class,
+            error,
+            retry_after_ms: None,
+            refused: false,
+            performed: false,
+            is_placed: false,
+        }
     }
 }
 
@@ -68,8 +83,28 @@ impl From<Fault> for Failure {
 }
 
 impl Failure {
+    /// For a write whose result is unusable, and for whatever else must not be tried again.
+    pub(crate) fn lasting(error: Error) -> Self {
+        Self { performed: true, ..error.into() }
+    }
+
     pub(crate) fn cancelled() -> Self {
         Error::new(Code::Cancelled, "it was cancelled").into()
+    }
+}
+
+impl Stop {
+    pub(crate) fn class(&self) -> Option<Class> {
+        if let Self::Failure(failure) = self { Some(failure.class) } else { None }
+    }
+
+    pub(crate) fn is_cancellation(&self) -> bool {
+        matches!(self, Self::Failure(failure) if failure.error.code == Code::Cancelled)
+    }
+
+    #[must_use]
+    pub(crate) fn map(self, change: impl FnOnce(Failure) -> Failure) -> Self {
+        if let Self::Failure(failure) = self { Self::Failure(change(failure)) } else { self }
     }
 }
 

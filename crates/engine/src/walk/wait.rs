@@ -1,11 +1,12 @@
 //! Questions to people, among them whether a write happened.
 
-use super::{Doubt, Failure, Flow, Place, RecordKind, Request, Settled, Stop};
+use super::{Doubt, Failure, Flow, Place, Request, Settled, Stop};
 use crate::{Code, Error, report::signature};
 use ratchetflow_plan::{Audience, digest};
 use ratchetflow_store::{self as store, Answer, Question, Wait, WaitKind, WaitState};
+use serde::Deserialize;
 use serde_json::{Value, json};
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 impl Place<'_> {
     /// The answer, or [`Stop::Waiting`] until there is one. With no `audience` it never expires.
@@ -30,11 +31,15 @@ impl Place<'_> {
         // Whether a write happened has to be settled even for a run that is being stopped.
         let is_stopped = self.stop.is_cancelled() && kind != WaitKind::Uncertain;
         let Some(wait) = journal.wait(&self.key) else {
-            if is_stopped || self.is_recorded() {
-                let never_asked = Request::new(RecordKind::Decision, Value::Null);
-                return self
-                    .note(&never_asked, || Err(Failure::cancelled()))
-                    .and(Err(self.diverged()));
+            // An answer stands in a resumed run only while all that led to it stands too.
+            let still_stands = kind == WaitKind::Uncertain || !self.walk.has_worked.load(Relaxed);
+            let inherited =
+                self.walk.inheritance.answer(&self.key, &question.request).filter(|_| still_stands);
+            if is_stopped || inherited.is_some() || self.is_recorded() {
+                let settled = self.note(&Request::decision(), || {
+                    inherited.map(|answer| json!(answer)).ok_or_else(Failure::cancelled)
+                })?;
+                return Answer::deserialize(&*settled).map_err(|_| self.diverged());
             }
             let opened_at = store::now();
             journal.open_wait(Wait {
@@ -109,7 +114,7 @@ impl Place<'_> {
             let mut question = describe();
             question.prompt = format!(
                 "{} may or may not have happened ({}). Find out, then answer `done` if it did, \
-                 `retry` to send it again, or `fail` to give up.",
+                 `retry` to do it again, or `fail` to give up.",
                 question.prompt, cause.message
             );
             let answer = at.child("#uncertain").ask(WaitKind::Uncertain, question, None).await?;
@@ -125,8 +130,9 @@ impl Place<'_> {
                 _ => {
                     let message =
                         format!("{} gave up on a write whose outcome was unknown", answer.by);
-                    let failure = Error::new(Code::WriteUnconfirmed, message).into();
-                    return Err(Failure { performed: true, ..failure }.into());
+                    return Err(
+                        Failure::lasting(Error::new(Code::WriteUnconfirmed, message)).into()
+                    );
                 }
             }
         }

@@ -15,7 +15,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::DropGuard;
 
-/// The limit on one page of tools, which `output_limit_bytes` is too small for.
+/// The limit on a list of tools, which `output_limit_bytes` is too small for.
 pub(crate) const LIST_LIMIT_BYTES: usize = 32 << 20;
 
 /// The session ends when this is dropped.

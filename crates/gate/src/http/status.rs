@@ -38,6 +38,18 @@ impl Refusal {
         serde_json::from_value(error.take()).ok()
     }
 
+    fn blames_session(&self) -> bool {
+        let body = String::from_utf8_lossy(&self.body).to_lowercase();
+        [
+            "no valid session id",
+            "invalid or missing session id",
+            "session not found",
+            "server not initialized",
+        ]
+        .iter()
+        .any(|words| body.contains(words))
+    }
+
     pub(super) fn fault(&self, had_session: bool) -> Fault {
         let status = self.status.as_u16();
         let (fate, code) = match status {
@@ -63,8 +75,9 @@ impl Refusal {
         Fault {
             retry_after: matches!(status, 408 | 429 | 500..)
                 .then(|| self.retry_after.unwrap_or_default()),
-            // The protocol says 404; servers that follow the TypeScript SDK's example say 400.
-            session_gone: had_session && matches!(status, 400 | 404),
+            // The protocol says 404; servers that follow the TypeScript SDK's example say 400,
+            // which can mean anything else too.
+            session_gone: had_session && (status == 404 || status == 400 && self.blames_session()),
             request_invalid: rpc_error.is_some(),
             ..fault
         }

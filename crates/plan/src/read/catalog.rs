@@ -1,20 +1,17 @@
 //! Reads a server's catalog, inline or from its own file.
 
-use super::{Files, Need, item::Item};
-use crate::{Catalog, CatalogTool};
+use super::{Files, Need, document::Document, item::Item};
+use crate::{Catalog, CatalogTool, format};
 use std::{collections::BTreeMap, io::ErrorKind::NotFound};
 
-const TOOL_KEYS: &[&str] =
-    &["effect", "idempotent", "description", "annotations", "input_schema", "output_schema"];
-
-pub(super) fn read(item: Item, server: &str, files: &mut Files) -> Option<Catalog> {
+pub(super) fn read(item: Item, server: &str, files: &Files) -> Option<Catalog> {
     let Some(path) = item.as_text() else {
         return Some(Catalog { path: None, tools: tools(item)? });
     };
-    let tools = match files.open(path) {
+    let tools = match files.text(path).map(|text| Document::parse(path, &text, None)) {
         Ok(document) => {
             let tools = document.root().and_then(tools);
-            files.problems.extend(document.take_problems());
+            files.problems.borrow_mut().extend(document.take_problems());
             tools?
         }
         Err(error) if error.kind() == NotFound && files.need == Need::Servers => BTreeMap::new(),
@@ -28,12 +25,12 @@ pub(super) fn read(item: Item, server: &str, files: &mut Files) -> Option<Catalo
 }
 
 fn tools(catalog: Item) -> Option<BTreeMap<String, CatalogTool>> {
-    let tools = catalog.fields("a catalog", &["tools"])?.need("tools")?.map(tool)?;
+    let tools = catalog.fields(&format::CATALOG)?.need("tools")?.map(tool)?;
     Some(tools.into_iter().collect())
 }
 
 fn tool(item: Item) -> Option<CatalogTool> {
-    let fields = item.fields("a catalog's tool", TOOL_KEYS)?;
+    let fields = item.fields(&format::CATALOG_TOOL)?;
     let effect = fields.need("effect").and_then(Item::choice);
     Some(CatalogTool {
         idempotent: fields.read("idempotent", Item::flag).unwrap_or(false),

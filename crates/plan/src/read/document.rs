@@ -2,7 +2,7 @@
 
 use super::item::Item;
 use super::yaml::{self, Node};
-use crate::{Error, Result};
+use crate::{Error, Result, Vars};
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::Serialize;
 use std::{cell::RefCell, ops::Range};
@@ -10,6 +10,8 @@ use std::{cell::RefCell, ops::Range};
 pub(super) struct Document {
     pub(super) name: String,
     pub(super) text: String,
+    /// None in a file where `((name))` is plain text.
+    pub(super) vars: Option<Vars>,
     root: Option<Node>,
     notes: RefCell<Vec<Note>>,
 }
@@ -35,16 +37,30 @@ pub(super) struct Problem {
 }
 
 impl Document {
-    pub(super) fn parse(name: &str, text: &str) -> Self {
+    pub(super) fn parse(name: &str, text: &str, vars: Option<&Vars>) -> Self {
         let text = text.trim_start_matches('\u{feff}').to_owned();
         let parsed = yaml::parse(&text);
-        let mut document = Self { name: name.into(), text, root: None, notes: RefCell::default() };
+        let mut document = Self {
+            name: name.into(),
+            text,
+            vars: vars.cloned(),
+            root: None,
+            notes: RefCell::default(),
+        };
         match parsed {
-            Ok(root) => document.root = Some(root),
+            Ok(mut root) => {
+                vars.into_iter().for_each(|vars| root.fill(vars));
+                document.root = Some(root);
+            }
             Err(error) => {
                 let line = &document.text[document.line_around(error.span.start)];
-                let help = (line.contains(": {{") || line.contains("- {{"))
-                    .then(|| "quote a value that starts with a template: \"{{ … }}\"".to_owned());
+                let help = if line.contains('\u{a0}') {
+                    Some("this line has a non-breaking space; type a plain one")
+                } else {
+                    (line.contains(": {{") || line.contains("- {{"))
+                        .then_some("quote a value that starts with a template: \"{{ … }}\"")
+                };
+                let help = help.map(str::to_owned);
                 document.report(error.span, format!("invalid YAML: {}", error.message), help);
             }
         }
@@ -72,7 +88,8 @@ impl Document {
     /// Takes the problems found so far, in file order.
     pub(super) fn take_problems(&self) -> Vec<Problem> {
         let mut notes = self.notes.take();
-        notes.sort_by_key(|note| note.span.start);
+        // An entry of `tasks`, or an anchor, is read once for each use.
+        notes.sort_by(|a, b| (a.span.start, &a.message).cmp(&(b.span.start, &b.message)));
         notes.dedup();
         let (mut line, mut counted) = (1, 0);
         let locate = |note: Note| {

@@ -2,8 +2,8 @@
 //! and finds every problem in one pass.
 
 use super::document::Document;
-use super::yaml::{Entry, Kind, Node};
-use crate::{Schema, did_you_mean, error::closest, kind_of};
+use super::yaml::{Entry, Kind, Node, Origin};
+use crate::{Schema, Vars, did_you_mean, error::closest, format::Shape, kind_of};
 use serde_json::Value;
 use std::ops::{Range, RangeInclusive};
 use std::{str::FromStr, time::Duration};
@@ -26,6 +26,25 @@ impl<'d> Item<'d> {
 
     pub(super) fn kind(self) -> &'d Kind {
         &self.node.kind
+    }
+
+    pub(super) fn origin(self) -> &'d Origin {
+        &self.node.origin
+    }
+
+    pub(super) fn vars(self) -> Option<&'d Vars> {
+        self.document.vars.as_ref()
+    }
+
+    pub(super) fn is_null(self) -> bool {
+        self.scalar().is_some_and(Value::is_null)
+    }
+
+    /// Null by having nothing written at all.
+    pub(super) fn is_blank(self) -> bool {
+        self.is_null()
+            && !["null", "Null", "NULL", "~"].contains(&self.source())
+            && matches!(self.origin(), Origin::File)
     }
 
     pub(super) fn key(self) -> &'d str {
@@ -86,7 +105,39 @@ impl<'d> Item<'d> {
         self.error_near(typed, format!("unknown {noun} `{typed}`"), self.suggest(typed, known))
     }
 
+    pub(super) fn unset_var<T>(self, name: &str) -> Option<T> {
+        let help = format!("give it with `--var {name}=…` or `--vars-file`");
+        self.error_near(&format!("(({name}))"), format!("the var `{name}` is not set"), Some(help))
+    }
+
+    /// Reports a `((name))` that no var has filled.
+    fn filled(self) -> Option<Self> {
+        if let Origin::Mention { unset: Some(name), .. } = self.origin() {
+            self.unset_var(name)
+        } else {
+            Some(self)
+        }
+    }
+
+    /// Reports this entry's key as one that does not belong in `noun`.
+    pub(super) fn refuse_key<'k>(
+        self,
+        noun: &str,
+        unsupported: &[&str],
+        known: impl Iterator<Item = &'k str>,
+    ) -> Option<()> {
+        match self.key() {
+            key if unsupported.contains(&key) => {
+                self.error_on_key(format!("`{key}` is not supported"), None)
+            }
+            key => self
+                .error_on_key(format!("unknown key `{key}` in {noun}"), self.suggest(key, known)),
+        }
+        None
+    }
+
     pub(super) fn expected<T>(self, wanted: &str) -> Option<T> {
+        self.filled()?;
         let found = match self.kind() {
             Kind::Scalar(Value::Null) => "nothing",
             Kind::Scalar(Value::Number(_)) if wanted != "text" => self.source(),
@@ -113,14 +164,17 @@ impl<'d> Item<'d> {
     }
 
     pub(super) fn text(self) -> Option<&'d str> {
-        self.as_text().or_else(|| self.expected("text"))
+        self.filled()?.as_text().or_else(|| self.expected("text"))
     }
 
     /// Any scalar as it was typed, where only text can be meant: `8080` in a list of arguments.
-    pub(super) fn text_as_typed(self) -> Option<&'d str> {
-        match self.scalar() {
-            Some(Value::Number(_) | Value::Bool(_)) => Some(self.source()),
-            _ => self.text(),
+    pub(super) fn text_as_typed(self) -> Option<String> {
+        match (self.scalar(), self.origin()) {
+            (Some(Value::Number(_) | Value::Bool(_)), Origin::File) => {
+                Some(self.source().to_owned())
+            }
+            (Some(value @ (Value::Number(_) | Value::Bool(_))), _) => Some(value.to_string()),
+            _ => self.string(),
         }
     }
 
@@ -136,19 +190,37 @@ impl<'d> Item<'d> {
         Some(name.to_owned())
     }
 
+    /// Its scalar, with the text of a `--var` read as the number or boolean that it spells.
+    pub(super) fn typed(self) -> Value {
+        let spelt = self
+            .as_text()
+            .filter(|_| !matches!(self.origin(), Origin::File))
+            .and_then(|text| text.parse().ok());
+        spelt.or(self.scalar().cloned()).unwrap_or_default()
+    }
+
+    pub(super) fn word(self, words: &[&'static str]) -> Option<&'static str> {
+        let text = self.text()?;
+        words
+            .iter()
+            .copied()
+            .find(|word| *word == text)
+            .or_else(|| self.unknown("value", text, words.iter().copied()))
+    }
+
     pub(super) fn flag(self) -> Option<bool> {
-        self.scalar().and_then(Value::as_bool).or_else(|| self.expected("`true` or `false`"))
+        self.typed().as_bool().or_else(|| self.expected("`true` or `false`"))
     }
 
     pub(super) fn integer<T: TryFrom<u64>>(self, range: RangeInclusive<u64>) -> Option<T> {
-        let number = self.scalar().and_then(Value::as_u64).filter(|n| range.contains(n));
+        let number = self.typed().as_u64().filter(|n| range.contains(n));
         number.and_then(|number| T::try_from(number).ok()).or_else(|| {
             self.expected(&format!("a whole number from {} to {}", range.start(), range.end()))
         })
     }
 
     pub(super) fn duration(self) -> Option<Duration> {
-        super::parse_duration(self.text_as_typed()?).map_or_else(|why| self.error(why), Some)
+        super::parse_duration(&self.text_as_typed()?).map_or_else(|why| self.error(why), Some)
     }
 
     pub(super) fn positive_duration(self) -> Option<Duration> {
@@ -161,8 +233,7 @@ impl<'d> Item<'d> {
     }
 
     pub(super) fn choice<T: FromStr + strum::VariantNames>(self) -> Option<T> {
-        let text = self.text()?;
-        text.parse().ok().or_else(|| self.unknown("value", text, T::VARIANTS.iter().copied()))
+        self.word(T::VARIANTS)?.parse().ok()
     }
 
     pub(super) fn items(self) -> Option<impl Iterator<Item = Item<'d>>> {
@@ -193,26 +264,32 @@ impl<'d> Item<'d> {
         Some(Fields { item: self, entries, noun: "" })
     }
 
-    /// A map with fixed keys. `noun` completes "unknown key `x` in …".
-    pub(super) fn fields(self, noun: &'static str, keys: &[&str]) -> Option<Fields<'d>> {
-        let fields = Fields { noun, ..self.as_fields().or_else(|| self.expected("a map"))? };
-        for item in fields.all().filter(|item| !keys.contains(&item.key())) {
-            let key = item.key();
-            if super::UNSUPPORTED_KEYS
-                .iter()
-                .any(|(of, keys)| noun.ends_with(of) && keys.contains(&key))
-            {
-                item.error_on_key(format!("`{key}` is not supported yet"), None);
-            } else {
-                let help = item.suggest(key, keys.iter().copied());
-                item.error_on_key(format!("unknown key `{key}` in {noun}"), help);
-            }
+    pub(super) fn fields(self, shape: &'static Shape) -> Option<Fields<'d>> {
+        let fields =
+            Fields { noun: shape.noun, ..self.as_fields().or_else(|| self.expected("a map"))? };
+        for item in fields.all().filter(|item| shape.names().all(|key| key != item.key())) {
+            item.refuse_key(shape.noun, shape.unsupported, shape.names());
         }
         Some(fields)
     }
 
     pub(super) fn json(self) -> Value {
-        match self.kind() {
+        self.convert(&|item| item.filled().and(None))
+    }
+
+    /// With every `((name))` left as it stands.
+    pub(super) fn json_as_written(self) -> Value {
+        self.convert(&|item| {
+            if let Origin::Mention { written, .. } = item.origin() {
+                Some(written.as_str().into())
+            } else {
+                None
+            }
+        })
+    }
+
+    fn convert(self, special: &dyn Fn(Self) -> Option<Value>) -> Value {
+        special(self).unwrap_or_else(|| match self.kind() {
             Kind::Scalar(value) => {
                 let digits = self.source().trim_start_matches(['-', '+']);
                 if value.is_f64() && digits.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -220,12 +297,14 @@ impl<'d> Item<'d> {
                 }
                 value.clone()
             }
-            Kind::List(_) => self.items().into_iter().flatten().map(Item::json).collect(),
+            Kind::List(_) => {
+                self.items().into_iter().flatten().map(|item| item.convert(special)).collect()
+            }
             Kind::Map(_) => {
                 let fields = self.as_fields().into_iter().flat_map(Fields::all);
-                fields.map(|item| (item.key(), item.json())).collect()
+                fields.map(|item| (item.key(), item.convert(special))).collect()
             }
-        }
+        })
     }
 
     pub(super) fn schema(self) -> Option<Schema> {

@@ -1,44 +1,117 @@
-//! What a binding may refer to at its place in a job, checked before anything runs.
+//! What a step may refer to at its place in a job, checked before anything runs.
 
 use super::item::Item;
-use crate::Schema;
+use crate::{Schema, scope::LOADED};
 use serde_json::Value;
 use std::collections::HashMap;
 
 const METADATA: &[&str] = &["run_id", "source", "started_at", "scheduled_for", "identity"];
 
-#[derive(Default)]
-pub(super) struct Visible {
-    pub(super) payload: Option<Schema>,
-    /// The steps that can have run by now.
-    pub(super) steps: HashMap<String, StepShape>,
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Space {
+    Step,
+    Artifact,
+    Loaded,
+    Var,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct StepShape {
-    /// What the step offers. Empty if the step is itself invalid.
-    pub(super) fields: &'static [&'static str],
+    /// What the step offers beside `status`, `result` and `error`. None if that is unknown.
+    pub(super) fields: Option<&'static [&'static str]>,
     pub(super) result: Option<Schema>,
 }
 
+pub(super) type Declaration = (Space, String, StepShape);
+
+#[derive(Default)]
+pub(super) struct Visible {
+    /// Set outside a job, where these roots are all there is.
+    only_roots: Option<&'static [&'static str]>,
+    payload: Option<Schema>,
+    /// In the order of reading, so that a branch's can be hidden from its siblings.
+    declarations: Vec<Declaration>,
+    positions: HashMap<(Space, String), Vec<usize>>,
+}
+
 impl Visible {
+    pub(super) fn in_job(payload: Option<Schema>) -> Self {
+        Self { payload, ..Self::default() }
+    }
+
+    pub(super) fn only(roots: &'static [&'static str]) -> Self {
+        Self { only_roots: Some(roots), ..Self::default() }
+    }
+
+    pub(super) fn declare(&mut self, (space, name, shape): Declaration) {
+        self.positions.entry((space, name.clone())).or_default().push(self.declarations.len());
+        self.declarations.push((space, name, shape));
+    }
+
+    pub(super) fn add(&mut self, space: Space, name: &str) {
+        self.declare((space, name.to_owned(), StepShape::default()));
+    }
+
+    pub(super) fn mark(&self) -> usize {
+        self.declarations.len()
+    }
+
+    /// Hides all that was declared since `mark`, and returns it.
+    pub(super) fn hide_since(&mut self, mark: usize) -> Vec<Declaration> {
+        let hidden = self.declarations.split_off(mark);
+        for (space, name, _) in &hidden {
+            self.positions.get_mut(&(*space, name.clone())).and_then(Vec::pop);
+        }
+        hidden
+    }
+
+    fn positions(&self, space: Space, name: &str) -> &[usize] {
+        self.positions.get(&(space, name.to_owned())).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn has(&self, space: Space, name: &str) -> bool {
+        !self.positions(space, name).is_empty()
+    }
+
+    pub(super) fn names(&self, space: Space) -> impl Iterator<Item = &str> {
+        self.declarations
+            .iter()
+            .filter(move |declared| declared.0 == space)
+            .map(|declared| declared.1.as_str())
+    }
+
+    /// Reports a name that nothing earlier has declared.
+    pub(super) fn require(&self, at: Item, space: Space, name: &str) -> Option<()> {
+        let message = match space {
+            _ if self.has(space, name) => return Some(()),
+            Space::Step => format!("no step `{name}` runs before this"),
+            Space::Artifact => format!("no earlier step produces `{name}`"),
+            Space::Var => format!("no `across` around this has a var `{name}`"),
+            Space::Loaded => return at.unset_var(name),
+        };
+        at.error_near(name, message, at.suggest(name, self.names(space)))
+    }
+
     /// Reports a path that can never lead to a value. Returns its schema, where one is known.
     pub(super) fn check(&self, at: Item, path: &[String]) -> Option<&Value> {
         let (root, rest) = path.split_first()?;
-        match root.as_str() {
-            "payload" => within(self.payload.as_ref()?, at, root, rest),
-            "metadata" => one_of(at, root, rest.first()?, METADATA).and(None),
-            "steps" => {
+        match (root.as_str(), self.only_roots) {
+            (LOADED, _) => self.require(at, Space::Loaded, rest.first()?).and(None),
+            (root, Some(roots)) if roots.contains(&root) => None,
+            (root, Some(roots)) => at.unknown("root", root, roots.iter().copied()),
+            ("payload", _) => within(self.payload.as_ref()?, at, root, rest),
+            ("metadata", _) => one_of(at, root, rest.first()?, METADATA).and(None),
+            ("vars", _) => self.require(at, Space::Var, rest.first()?).and(None),
+            ("steps", _) => {
                 let (name, rest) = rest.split_first()?;
-                let Some(step) = self.steps.get(name) else {
-                    let help = at.suggest(name, self.steps.keys().map(String::as_str));
-                    return at.error_near(name, format!("no step `{name}` runs before this"), help);
-                };
-                let (field, rest) = rest.split_first().filter(|_| !step.fields.is_empty())?;
-                one_of(at, name, field, step.fields)?;
+                self.require(at, Space::Step, name)?;
+                // Either step of a repeated name may be the last that ran.
+                let [position] = self.positions(Space::Step, name) else { return None };
+                let (step, (field, rest)) = (&self.declarations[*position].2, rest.split_first()?);
+                one_of(at, name, field, &[&["status", "result", "error"], step.fields?].concat())?;
                 within(step.result.as_ref().filter(|_| field == "result")?, at, field, rest)
             }
-            _ => at.unknown("root", root, ["payload", "metadata", "steps"]),
+            _ => at.unknown("root", root, ["payload", "metadata", "steps", "vars"]),
         }
     }
 }

@@ -1,62 +1,35 @@
 //! Reads `mcp_servers`.
 
 use super::item::{Fields, Item};
-use super::{Files, catalog};
+use super::yaml::Origin;
+use super::{Files, Named, catalog};
 use crate::{Auth, Http, OAuth, Retry, Server, Session, Setting, Stdio, Transport};
-use crate::{check_endpoint, digest};
+use crate::{check_endpoint, digest, format};
 use serde_json::json;
 use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
-/// By name, in file order. An invalid server keeps its name, so that steps report nothing more.
-pub(super) type Servers = Vec<(String, Option<Arc<Server>>)>;
+pub(super) type Servers = Named<Arc<Server>>;
 
-const HTTP_KEYS: &[&str] =
-    &["endpoint", "allow_insecure_http", "headers", "auth", "proxy", "ca_file"];
-const STDIO_KEYS: &[&str] = &["command", "args", "cwd", "env"];
-const COMMON_KEYS: &[&str] = &[
-    "name",
-    "catalog",
-    "concurrency",
-    "queue_limit",
-    "rate_limit",
-    "request_timeout",
-    "output_limit_bytes",
-    "retry",
-    "session",
-    "protocol",
-    "identity_meta_key",
-];
 const REVISIONS: [&str; 5] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"];
 
-pub(super) fn read(list: Option<Item>, files: &mut Files) -> Servers {
-    let keys = [COMMON_KEYS, HTTP_KEYS, STDIO_KEYS].concat();
-    let mut servers = Servers::new();
-    for item in list.and_then(Item::items).into_iter().flatten() {
-        let Some(fields) = item.fields("an MCP server", &keys) else { continue };
-        let name = fields.need("name").and_then(|item| match item.name()? {
-            name if servers.iter().any(|(taken, _)| *taken == name) => {
-                item.error(format!("two MCP servers are named `{name}`"))
-            }
-            name => Some(name),
-        });
-        let server = server(fields, name.clone().unwrap_or_default(), files);
-        servers.extend(name.map(|name| (name, server.map(Arc::new))));
-    }
-    servers
+pub(super) fn read(list: Option<Item>, files: &Files) -> Servers {
+    Named::read("MCP server", list, &format::SERVER, |name, fields| {
+        server(fields, name, files).map(Arc::new)
+    })
 }
 
-fn server(fields: Fields, name: String, files: &mut Files) -> Option<Server> {
+fn server(fields: Fields, name: String, files: &Files) -> Option<Server> {
     let transport = transport(fields);
     let catalog = fields.get("catalog").map(|item| catalog::read(item, &name, files));
-    let catalog_text = fields.read("catalog", |item| files.texts.get(item.as_text()?));
+    let catalog_text =
+        fields.read("catalog", |item| files.texts.borrow().get(item.as_text()?).cloned());
     let count = |key, least| fields.read(key, |item| item.integer::<usize>(least..=1_000_000));
     let output_limit = fields.read("output_limit_bytes", |item| item.integer(1024..=256 << 20));
-    let protocol = fields.read("protocol", |item| match item.text()? {
-        known if REVISIONS.contains(&known) => Some(known.to_owned()),
-        other => item.unknown("protocol revision", other, REVISIONS),
-    });
+    let protocol = fields.read("protocol", |item| item.word(&REVISIONS)).map(str::to_owned);
+    let target = ["endpoint", "command", "args"].map(|key| fields.get(key).map(Item::json));
     Some(Server {
         name,
+        target_digest: digest(&json!(target)),
         digest: digest(&json!([fields.item.json(), catalog_text])),
         concurrency: count("concurrency", 1).unwrap_or(4),
         queue_limit: count("queue_limit", 0).unwrap_or(16),
@@ -76,11 +49,11 @@ fn server(fields: Fields, name: String, files: &mut Files) -> Option<Server> {
 
 fn transport(fields: Fields) -> Option<Transport> {
     let (own, foreign) = match (fields.get("endpoint"), fields.get("command")) {
-        (Some(endpoint), _) => (endpoint, STDIO_KEYS),
-        (None, Some(command)) => (command, HTTP_KEYS),
+        (Some(endpoint), _) => (endpoint, format::STDIO_KEYS),
+        (None, Some(command)) => (command, format::HTTP_KEYS),
         (None, None) => return fields.item.error("an MCP server needs `endpoint` or `command`"),
     };
-    for item in fields.all().filter(|item| foreign.contains(&item.key())) {
+    for item in fields.all().filter(|item| foreign.iter().any(|key| key.0 == item.key())) {
         item.error_on_key(format!("`{}` cannot stand beside `{}`", item.key(), own.key()), None);
     }
     if own.key() == "endpoint" { http(fields, own) } else { stdio(fields, own) }
@@ -132,6 +105,10 @@ fn is_variable_name(name: &str) -> bool {
 
 fn setting(item: Item) -> Option<Setting> {
     let text = item.text_as_typed()?;
+    // A var's value is data, even if it starts with a dollar.
+    if !matches!(item.origin(), Origin::File) {
+        return Some(Setting::Text(text));
+    }
     let name = text.strip_prefix('$').unwrap_or_default();
     let braced = name.strip_prefix('{').and_then(|name| name.strip_suffix('}'));
     if let Some(name) = braced.filter(|name| is_variable_name(name)) {
@@ -147,7 +124,7 @@ fn setting(item: Item) -> Option<Setting> {
 /// may be meant for a shell.
 fn whole_setting(item: Item) -> Option<Setting> {
     let setting = setting(item)?;
-    let text = item.text_as_typed()?.replace("$$", "");
+    let text = item.json_as_written().as_str().unwrap_or_default().replace("$$", "");
     let starts_name = |rest: &str| rest.starts_with(|c: char| c.is_ascii_uppercase() || c == '{');
     if matches!(setting, Setting::Text(_)) && text.split('$').skip(1).any(starts_name) {
         let help = "put all of it in the variable, or write `$$` for a dollar";
@@ -156,28 +133,24 @@ fn whole_setting(item: Item) -> Option<Setting> {
     Some(setting)
 }
 
-fn variable_name(item: Item) -> Option<String> {
+pub(super) fn variable_name(item: Item) -> Option<String> {
     match item.text()? {
         name if is_variable_name(name) => Some(name.to_owned()),
-        _ => item.error("expected the name of an environment variable, with no `$`"),
+        _ => item.error("expected the name of an environment variable, with no `$` and no value"),
     }
 }
 
 fn auth(item: Item) -> Option<Auth> {
-    const CLIENT: &[&str] = &["type", "scopes", "client_id", "client_secret_env", "issuer"];
     let kind = item.as_fields().or_else(|| item.expected("a map"))?.get("type");
     match kind.map_or(Some("none"), Item::text)? {
-        "none" => item.fields("`auth` of type none", &["type"]).map(|_| Auth::None),
+        "none" => item.fields(&format::AUTH_NONE).map(|_| Auth::None),
         "bearer" => {
-            let fields = item.fields("`auth` of type bearer", &["type", "api_key_env"])?;
+            let fields = item.fields(&format::AUTH_BEARER)?;
             Some(Auth::Bearer { api_key_env: variable_name(fields.need("api_key_env")?)? })
         }
-        "oauth" => {
-            let keys = [CLIENT, &["callback_port", "client_metadata_url"]].concat();
-            Some(Auth::OAuth(oauth(item.fields("`auth` of type oauth", &keys)?)))
-        }
+        "oauth" => Some(Auth::OAuth(oauth(item.fields(&format::AUTH_OAUTH)?))),
         "client_credentials" => {
-            let fields = item.fields("`auth` of type client_credentials", CLIENT)?;
+            let fields = item.fields(&format::AUTH_CLIENT)?;
             fields.need("client_secret_env");
             Some(Auth::ClientCredentials(oauth(fields)))
         }
@@ -201,7 +174,7 @@ fn oauth(fields: Fields) -> OAuth {
 
 fn retry(item: Option<Item>) -> Retry {
     let keys = ["max_attempts", "initial_delay_seconds", "max_delay_seconds"];
-    let fields = item.and_then(|item| item.fields("`retry`", &keys));
+    let fields = item.and_then(|item| item.fields(&format::RETRY));
     let [attempts, initial, max] = keys.map(|key| fields?.get(key));
     Retry {
         max_attempts: attempts.and_then(|item| item.integer(1..=100)).unwrap_or(1),

@@ -1,5 +1,6 @@
 //! YAML 1.2 to a tree in which every node knows its place in the file.
 
+use crate::{Vars, as_text, vars};
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Number, Value};
 use serde_saphyr::{Location, Spanned, UserMessageFormatter};
@@ -11,6 +12,61 @@ pub(super) struct Node {
     pub(super) kind: Kind,
     /// Byte offsets.
     pub(super) span: Range<usize>,
+    pub(super) origin: Origin,
+}
+
+pub(super) enum Origin {
+    File,
+    /// It was this text, with `((name))` in it. `unset` is the first name that no var has.
+    Mention {
+        written: String,
+        unset: Option<String>,
+    },
+    /// It is part of a var's value, and so is data whatever it looks like.
+    Var,
+}
+
+impl Node {
+    /// Fills in `((name))` in every value. Standing alone, it keeps its type.
+    pub(super) fn fill(&mut self, vars: &Vars) {
+        let written = match &mut self.kind {
+            Kind::List(items) => return items.iter_mut().for_each(|item| item.fill(vars)),
+            Kind::Map(entries) => {
+                return entries.iter_mut().for_each(|entry| entry.value.fill(vars));
+            }
+            Kind::Scalar(Value::String(text)) if vars::mentions(text).next().is_some() => {
+                text.clone()
+            }
+            Kind::Scalar(_) => return,
+        };
+        let (mut filled, mut done, mut unset) = (String::new(), 0, None);
+        for (place, name) in vars::mentions(&written) {
+            match vars::lookup(vars, name) {
+                Some(value) if place.len() == written.len() => self.kind = self.of_var(value).kind,
+                Some(value) => {
+                    filled += &(written[done..place.start].to_owned() + &as_text(value));
+                    done = place.end;
+                    self.kind = Kind::Scalar((filled.clone() + &written[done..]).into());
+                }
+                None => unset = unset.or(Some(name.to_owned())),
+            }
+        }
+        self.origin = Origin::Mention { written, unset };
+    }
+
+    fn of_var(&self, value: &Value) -> Self {
+        let entry = |(key, value): (&String, _)| Entry {
+            key: key.clone(),
+            key_span: self.span.clone(),
+            value: self.of_var(value),
+        };
+        let kind = match value {
+            Value::Array(items) => Kind::List(items.iter().map(|item| self.of_var(item)).collect()),
+            Value::Object(fields) => Kind::Map(fields.iter().map(entry).collect()),
+            scalar => Kind::Scalar(scalar.clone()),
+        };
+        Self { kind, span: self.span.clone(), origin: Origin::Var }
+    }
 }
 
 pub(super) enum Kind {
@@ -66,7 +122,7 @@ fn bytes(location: Location) -> Range<usize> {
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let spanned = Spanned::<Kind>::deserialize(deserializer)?;
-        Ok(Self { kind: spanned.value, span: bytes(spanned.defined) })
+        Ok(Self { kind: spanned.value, span: bytes(spanned.defined), origin: Origin::File })
     }
 }
 

@@ -8,6 +8,9 @@ use std::sync::{Arc, LazyLock};
 
 /// Appended to every action that prints. No template can spell this name.
 pub(super) const PRINT: &str = "print value";
+/// The same in a command, where a value is set apart from the text around it.
+pub(super) const PRINT_DATA: &str = "print data";
+pub(super) const PRINT_SOURCE: &str = "print source";
 
 const GO_BUILT_INS: &[&str] = &[
     "and", "eq", "ge", "gt", "html", "js", "le", "len", "lt", "ne", "not", "or", "print", "printf",
@@ -70,6 +73,9 @@ pub(super) fn base() -> &'static gotmpl::Template {
     static BASE: LazyLock<gotmpl::Template> = LazyLock::new(|| {
         let strict = gotmpl::Template::new("").missing_key(MissingKey::Error);
         let base = strict.max_range_iters(1_000_000).func(PRINT, print);
+        let base = base
+            .func(PRINT_DATA, |args| set_apart(args, 'd'))
+            .func(PRINT_SOURCE, |args| set_apart(args, 's'));
         FUNCTIONS.iter().fold(base, |base, &(name, function)| {
             base.func(name, move |args| {
                 function(args).map_err(|error| match error {
@@ -84,6 +90,15 @@ pub(super) fn base() -> &'static gotmpl::Template {
 
 fn print(args: &[Value]) -> Result<Value> {
     texts(args).map(|[text]| text.into())
+}
+
+fn set_apart(args: &[Value], origin: char) -> Result<Value> {
+    match texts(args)? {
+        [text] if text.contains('\0') => {
+            Err(failure("a value holds a NUL, which no command can take; use `stdin`"))
+        }
+        [text] => Ok(format!("\0{origin}{text}\0").into()),
+    }
 }
 
 /// Go's `index`, except that an absent map or key gives nil, for `default` to catch.

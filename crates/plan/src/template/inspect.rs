@@ -1,10 +1,28 @@
 //! One pass over a parsed template: checks its names, lists what it reads, and routes every
 //! printed value through our own printer.
 
-use super::functions::{self, PRINT};
-use crate::did_you_mean;
+use super::functions::{self, PRINT, PRINT_DATA, PRINT_SOURCE};
+use crate::{Vars, as_text, did_you_mean, scope::LOADED, vars};
 use gotmpl::TemplateError;
-use gotmpl::parse::{BranchNode, CommandNode, Expr, ListNode, Node, PipeNode, SmolStr};
+use gotmpl::parse::{
+    ActionNode, BranchNode, CommandNode, Expr, ListNode, Node, PipeNode, SmolStr, TextNode,
+};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Options<'o> {
+    /// None where `((name))` is plain text.
+    pub(crate) vars: Option<&'o Vars>,
+    pub(crate) is_command: bool,
+}
+
+impl Options<'_> {
+    pub(super) fn mentions<'t>(
+        &self,
+        text: &'t str,
+    ) -> impl Iterator<Item = (std::ops::Range<usize>, &'t str)> + use<'t> {
+        vars::mentions(if self.vars.is_some() { text } else { "" })
+    }
+}
 
 /// A mistake in a template.
 pub(crate) struct Flaw {
@@ -29,9 +47,20 @@ impl Flaw {
 }
 
 /// Returns the paths that the template reads from the root.
-pub(super) fn prepare(tree: &mut ListNode, defines: bool) -> Result<Vec<Vec<String>>, Vec<Flaw>> {
+pub(super) fn prepare(
+    tree: &mut ListNode,
+    defines: bool,
+    options: Options,
+) -> Result<Vec<Vec<String>>, Vec<Flaw>> {
     let variables = vec!["$".into()];
-    let mut pass = Pass { reads: Vec::new(), flaws: Vec::new(), variables, dot_is_root: true };
+    let mut pass = Pass {
+        reads: Vec::new(),
+        flaws: Vec::new(),
+        variables,
+        dot_is_root: true,
+        options,
+        reads_indirectly: false,
+    };
     if defines {
         pass.flaw("define", "`define` and `block` are not supported".into(), None);
     }
@@ -39,22 +68,31 @@ pub(super) fn prepare(tree: &mut ListNode, defines: bool) -> Result<Vec<Vec<Stri
     if pass.flaws.is_empty() { Ok(pass.reads) } else { Err(pass.flaws) }
 }
 
-struct Pass {
+struct Pass<'o> {
+    options: Options<'o>,
+    /// The action at hand reads something that is not a path from the root.
+    reads_indirectly: bool,
     reads: Vec<Vec<String>>,
     flaws: Vec<Flaw>,
     variables: Vec<SmolStr>,
     dot_is_root: bool,
 }
 
-impl Pass {
+impl Pass<'_> {
     fn list(&mut self, list: &mut ListNode) {
+        list.nodes = std::mem::take(&mut list.nodes)
+            .into_iter()
+            .flat_map(|node| self.fill_vars(node))
+            .collect();
         for node in &mut list.nodes {
             match node {
                 Node::Action(action) => {
+                    let before = self.reads.len();
+                    self.reads_indirectly = false;
                     self.pipe(&action.pipe);
                     if action.pipe.decl.is_empty() {
                         let (pos, commands) = (action.pos, &mut action.pipe.commands);
-                        let args = vec![Expr::Identifier(pos, PRINT.into())];
+                        let args = vec![Expr::Identifier(pos, self.printer(before).into())];
                         commands.push(CommandNode { pos, args });
                     }
                 }
@@ -66,6 +104,41 @@ impl Pass {
                 }
                 Node::Text(_) | Node::Break(_) | Node::Continue(_) => {}
             }
+        }
+    }
+
+    /// Makes each `((name))` an action, so that its value is data like any other.
+    fn fill_vars(&self, node: Node) -> Vec<Node> {
+        let (Node::Text(TextNode { pos, text }), Some(vars)) = (&node, self.options.vars) else {
+            return vec![node];
+        };
+        let (pos, mut nodes, mut done) = (*pos, Vec::new(), 0);
+        for (place, name) in vars::mentions(text) {
+            let value = match vars::lookup(vars, name) {
+                Some(value) => Expr::String(pos, as_text(value).into()),
+                None => Expr::Variable(pos, "$".into(), vec![LOADED.into(), name.into()]),
+            };
+            let commands = vec![CommandNode { pos, args: vec![value] }];
+            nodes.push(Node::Text(TextNode { pos, text: text[done..place.start].into() }));
+            nodes.push(Node::Action(ActionNode {
+                pos,
+                pipe: PipeNode { pos, decl: Vec::new(), commands, is_assign: false },
+            }));
+            done = place.end;
+        }
+        nodes.push(Node::Text(TextNode { pos, text: text[done..].into() }));
+        nodes
+    }
+
+    /// For the action whose reads start at `first_read`.
+    fn printer(&self, first_read: usize) -> &'static str {
+        let reads = &self.reads[first_read..];
+        let only_source =
+            reads.iter().all(|path| path.first().is_some_and(|root| root == "source"));
+        match self.options.is_command {
+            false => PRINT,
+            true if only_source && !reads.is_empty() && !self.reads_indirectly => PRINT_SOURCE,
+            true => PRINT_DATA,
         }
     }
 
@@ -103,7 +176,10 @@ impl Pass {
     }
 
     fn expression(&mut self, expression: &Expr) {
-        self.reads.extend(self.path_from_root(expression));
+        let path = self.path_from_root(expression);
+        self.reads_indirectly |= path.is_none()
+            && matches!(expression, Expr::Dot(_) | Expr::Field(..) | Expr::Variable(..));
+        self.reads.extend(path);
         match expression {
             Expr::Variable(_, name, _) if !self.variables.contains(name) => {
                 let help = did_you_mean(name, self.variables.iter().map(SmolStr::as_str));

@@ -2,13 +2,15 @@
 
 mod functions;
 mod inspect;
+mod pieces;
 
-use crate::{Code, Error, Result, Scope, binding::why_missing};
+use crate::{Code, Error, Result, Scope, binding::why_missing, scope::LOADED};
 use gotmpl::{TemplateError, parse::Parser};
 use serde_json::{Value, json};
 use std::{fmt, sync::Arc};
 
-pub(crate) use inspect::Flaw;
+pub(crate) use inspect::{Flaw, Options};
+pub(crate) use pieces::Piece;
 
 const OUTPUT_LIMIT_BYTES: usize = 16 << 20;
 const MAIN: &str = "main";
@@ -31,15 +33,19 @@ impl Template {
         Self { source: text.to_owned(), program: None }
     }
 
-    pub(crate) fn parse(source: &str) -> Result<Self, Vec<Flaw>> {
-        if !source.contains("{{") {
+    pub(crate) fn parse(source: &str, options: Options) -> Result<Self, Vec<Flaw>> {
+        if !source.contains("{{") && options.mentions(source).next().is_none() {
             return Ok(Self::literal(source));
         }
         let parsed = Parser::new(source, "{{", "}}").and_then(Parser::parse);
         let (mut tree, defines) = parsed.map_err(|error| vec![Flaw::syntax(source, &error)])?;
-        let reads = inspect::prepare(&mut tree, !defines.is_empty())?;
+        let reads = inspect::prepare(&mut tree, !defines.is_empty(), options)?;
         let compiled = functions::base().clone().add_parse_tree(MAIN, tree);
         Ok(Self { source: source.to_owned(), program: Some(Arc::new(Program { compiled, reads })) })
+    }
+
+    pub fn source(&self) -> &str {
+        &self.source
     }
 
     /// Its text, if it has no actions.
@@ -96,7 +102,8 @@ fn copy_path(scope: &Scope, path: &[String], data: &mut Value) {
     let mut target = data;
     for end in 0..=path.len() {
         // The root and `steps` are maps, and costly to ask for whole.
-        let passing_through = end < path.len() && (end == 0 || path[0] == "steps" && end == 1);
+        let passing_through =
+            end < path.len() && (end == 0 || end == 1 && (path[0] == "steps" || path[0] == LOADED));
         let found = if passing_through { None } else { scope.find(&path[..end]) };
         if found.is_none() && !passing_through {
             return;

@@ -13,7 +13,7 @@ pub(super) async fn run_job(
     patience: Duration,
 ) -> Result<RunResult> {
     job.input_schema.decode_fields(&mut input);
-    let start = Start { job: &job.name, input, source: "API" };
+    let start = Start { job: &job.name, input, source: "API", ..Start::default() };
     session.engine.start(start, &session.access.caller).await?.stopped(patience).await
 }
 

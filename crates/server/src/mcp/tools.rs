@@ -45,7 +45,7 @@ fn input(required: &[&str], properties: Value) -> Schema {
 pub(super) fn run_job(job: &Job) -> Tool {
     let purpose =
         job.description.clone().unwrap_or_else(|| format!("Runs the job `{}`.", job.name));
-    let hints = ToolAnnotations::new().read_only(job.only_reads());
+    let hints = ToolAnnotations::new().read_only(!job.may_write);
     tool(&job.tool_name, purpose.trim_end(), &job.input_schema, hints)
 }
 

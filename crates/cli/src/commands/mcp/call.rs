@@ -37,12 +37,12 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
     let (name, input) = (job.name.clone(), read_json(&args.arguments)?);
     plan.jobs = vec![job];
     let engine = target.open_scratch(Options { skip_preflight: true, ..target.options() }).await?;
-    engine
-        .deploy(Version::new(plan, Sources { root: file.name, files: Default::default() }))
-        .await?;
+    engine.deploy(Version::new(plan, Sources { root: file.name, ..Sources::default() })).await?;
     let conductor = Conductor { engine: &engine, target, asks: &[WaitKind::Ask], owns_run: true };
     let call = async {
-        let run = engine.start(Start { job: &name, input, source: "CLI" }, &operator()).await?;
+        let run = engine
+            .start(Start { job: &name, input, source: "CLI", ..Start::default() }, &operator())
+            .await?;
         conductor.follow(run.id().await?, next_signal()).await
     };
     let result = closing(&engine, call).await?;
@@ -54,6 +54,14 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
                     &serde_json::json!({"result": reply["result"], "content": reply["content"]}),
                 ),
                 false => output::data(readable(&reply["result"])),
+            }
+            let others = reply["content"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter(|block| block["type"] != "text");
+            if !json && others.count() > 0 {
+                output::note("the reply has blocks that are not text; --json shows them");
             }
             return Ok(Exit::Succeeded);
         }

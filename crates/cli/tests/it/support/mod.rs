@@ -35,6 +35,28 @@ impl Project {
         Self::new(&pipeline(fake, settings, job))
     }
 
+    /// A pipeline of one job `j`, with these keys.
+    pub fn job(keys: &str) -> Self {
+        Self::new(&format!(
+            "jobs:\n- name: j\n  {}\n",
+            keys.trim_matches('\n').replace('\n', "\n  ")
+        ))
+    }
+
+    /// The lines that commands have appended to `~/ledger`.
+    pub fn ledger(&self) -> Vec<String> {
+        self.read("ledger").lines().map(str::to_owned).collect()
+    }
+
+    pub fn resume(&self, run: &Value, args: &[&str]) -> Output {
+        self.cli("run", &[&["--json", "--resume", id(run)], args].concat())
+    }
+
+    #[track_caller]
+    pub fn await_file(&self, name: &str) -> String {
+        eventually(name, || Some(self.read(name)).filter(|text| text.ends_with('\n')))
+    }
+
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.environment.push((name.into(), value.into()));
         self

@@ -1,0 +1,99 @@
+//! `run --resume` on a run that has ended.
+
+use crate::support::*;
+
+fn job(amount: u32, last: &str) -> String {
+    format!(
+        "
+plan:
+- {{task: pack, outputs: [o], run: 'echo pack >> ~/ledger; echo 7 > o/n'}}
+- approval: {{message: ok?}}
+- {{mcp: s, tool: write, arguments: {{amount: {amount}, run: {{pointer: /metadata/run_id}}}}}}
+- {{task: last, inputs: [o], run: '{last}', ensure: {{task: tidy, run: echo tidy >> ~/ledger}}}}"
+    )
+}
+
+fn failed_run() -> (Fake, Project, Value) {
+    let fake = Fake::start();
+    let project = Project::calling(&fake, "", &job(1, "false"));
+    let run = project
+        .answer(&project.run(json!({})).waits("approval"), "true")
+        .says("--resume")
+        .exits(1)
+        .json();
+    (fake, project, run)
+}
+
+#[test]
+fn what_was_completed_is_not_done_again_and_a_run_resumes_once() {
+    let (fake, project, first) = failed_run();
+    let second = project.resume(&first, &[]).exits(1).json();
+    project.write("pipeline.yml", pipeline(&fake, "", &job(1, "cat o/n")));
+    project.resume(&first, &[]).fails(2, "RESUME_REFUSED").says(id(&second));
+    assert_eq!(project.resume(&second, &[]).result(), "7");
+    assert_eq!(
+        (fake.count("write"), project.ledger().join(" ")),
+        (1, "pack tidy tidy tidy".into())
+    );
+}
+
+#[test]
+fn a_changed_write_is_refused_until_from_names_it() {
+    let (fake, project, run) = failed_run();
+    project.write("pipeline.yml", pipeline(&fake, "", &job(2, "true")));
+    let run = project.resume(&run, &[]).fails(2, "RESUME_REFUSED").says("--from").json();
+    let run = project.resume(&run, &["--from", "last"]).fails(2, "RESUME_REFUSED").json();
+    assert_eq!(fake.count("write"), 1);
+    project.resume(&run, &["--from", "wrte"]).exits(2).says("did you mean `write`");
+    project.resume(&run, &["--from", "write"]).exits(0);
+    assert_eq!(fake.received("write")[1].arguments()["amount"], 2);
+}
+
+#[test]
+fn an_approval_after_a_step_that_ran_again_is_asked_again() {
+    let (fake, project, run) = failed_run();
+    let edited = job(1, "true").replace("- approval", "- {mcp: s, tool: read}\n- approval");
+    project.write("pipeline.yml", pipeline(&fake, "", &edited));
+    let run = project.resume(&run, &[]).waits("approval");
+    project.answer(&run, "true").exits(0);
+    assert_eq!((fake.count("read"), fake.count("write")), (1, 1));
+}
+
+#[test]
+fn only_the_failed_cells_and_no_loser_of_a_race_run_again() {
+    let project = Project::job("
+plan:
+- race: {steps: [{task: loser, run: 'echo loser >> ~/ledger; sleep 60'}, {task: winner, run: 'until [ -e ~/ledger ]; do sleep 0.02; done'}]}
+- {task: cell, across: [{var: n, values: [1, 2, 3]}], run: 'echo {{ .vars.n }} >> ~/ledger; [ {{ .vars.n }} != 2 -o -e ~/fixed ]'}");
+    let run = project.run(json!({})).exits(1).json();
+    let run = project.resume(&run, &[]).exits(1).json();
+    project.write("fixed", "");
+    project.resume(&run, &[]).exits(0);
+    assert_eq!(project.ledger(), ["loser", "1", "2", "3", "2", "2"]);
+}
+
+#[test]
+fn a_write_that_was_given_up_on_is_asked_about_and_not_sent() {
+    let fake = Fake::start();
+    fake.next("write", [Reply::HangUp]);
+    let project = Project::calling(&fake, "", "plan: [{mcp: s, tool: write}]");
+    let run = project.answer(&project.run(json!({})).waits("uncertain"), "fail").exits(1).json();
+    project.resume(&run, &[]).waits("uncertain");
+    assert_eq!(fake.count("write"), 1);
+}
+
+#[test]
+fn pruning_keeps_waiting_runs_and_answers() {
+    let project = Project::new(
+        "defaults: {run_history: 1}\njobs: [{name: j, plan: [{approval: {message: ok?}, when: {pointer: /payload/ask, present: true}}]}]",
+    );
+    let [answered, waiting] = [(); 2].map(|()| project.run(json!({"ask": 1})).waits("approval"));
+    project.answer(&answered, "false").exits(1);
+    let plain = [(); 2].map(|()| project.run(json!({})).exits(0).json());
+    assert_eq!(
+        project.history().iter().map(id).collect::<Vec<_>>(),
+        [&plain[1], &waiting, &answered].map(id)
+    );
+    project.cli("runs", &[id(&answered)]).says("cli:tester");
+    project.resume(&answered, &[]).fails(2, "RESUME_REFUSED").says("pruned");
+}

@@ -1,0 +1,108 @@
+//! A new run's first records, and its way into the state.
+
+use super::{Core, scheduler::Active};
+use crate::walk::{INHERITANCE, INPUT, Inheritance, Journal, Record, RecordKind, Urgency, Walk};
+use crate::{Build, Identity, Result, Version, timestamp};
+use ratchetflow_plan::Job;
+use ratchetflow_store::{self as store, Admission, Millis, RunStart, Transition};
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+pub(crate) struct Birth {
+    version: Arc<Version>,
+    pub(super) run: RunStart,
+    /// `payload` and `metadata`, and any `versions`.
+    pub(super) input: Value,
+    pub(super) admission: Admission,
+    pub(super) inheritance: Option<Inheritance>,
+}
+
+impl Birth {
+    pub(crate) fn new(
+        version: &Arc<Version>,
+        job: &Job,
+        source: &str,
+        payload: Value,
+        identity: &Identity,
+        scheduled_for: Option<Millis>,
+    ) -> Self {
+        let run = RunStart {
+            id: store::new_id(),
+            job: job.name.clone(),
+            version: version.id.clone(),
+            source: source.to_owned(),
+            token_id: None,
+            started_at: store::now(),
+            max_in_flight: job.scheduling.max_in_flight.map(i64::from),
+            serial_groups: job.scheduling.groups.iter().cloned().collect(),
+        };
+        let metadata = json!({
+            "run_id": run.id,
+            "source": run.source,
+            "started_at": timestamp(run.started_at),
+            "scheduled_for": scheduled_for.map(timestamp),
+            "identity": {"tenant_id": identity.tenant_id, "principal_id": identity.principal_id},
+        });
+        let input = Value::from_iter([("payload", payload), ("metadata", metadata)]);
+        Self {
+            version: version.clone(),
+            run,
+            input,
+            admission: Admission::default(),
+            inheritance: None,
+        }
+    }
+
+    pub(crate) fn of(mut self, build: Build) -> Self {
+        self.input["versions"] = build.versions;
+        Self { admission: build.admission, ..self }
+    }
+
+    fn into_journal(self, core: &Core, owner: &str) -> Arc<Journal> {
+        let at = self.run.started_at;
+        let journal =
+            Journal::of_new_run(core.store.clone(), owner.to_owned(), self.run, self.admission);
+        journal.append(
+            INPUT.to_owned(),
+            Record::given(RecordKind::Input, at, self.input).into(),
+            Urgency::Pressing,
+        );
+        if let Some(inheritance) = self.inheritance {
+            journal.append(
+                INHERITANCE.to_owned(),
+                Record::given(RecordKind::Decision, at, json!(inheritance)).into(),
+                Urgency::Pressing,
+            );
+        }
+        journal.into()
+    }
+}
+
+impl Core {
+    /// Stores the run, to wait for its turn.
+    pub(crate) async fn enqueue_run(&self, birth: Birth) -> Result<Arc<Journal>> {
+        let journal = birth.into_journal(self, "");
+        journal.commit(Transition::Queue).await?;
+        self.nudge();
+        Ok(journal)
+    }
+
+    /// Walks the run at once, unless its job has limits. If it needs no claim that another could
+    /// win, its first step does not even wait for the disk.
+    pub(super) async fn begin_run(
+        self: &Arc<Self>,
+        birth: Birth,
+    ) -> Result<(Arc<Journal>, Option<Arc<Active>>)> {
+        let owner = self.owner().await?;
+        if birth.run.max_in_flight.is_some() || !birth.run.serial_groups.is_empty() {
+            return Ok((Box::pin(self.enqueue_run(birth)).await?, None));
+        }
+        let (version, is_contested) = (birth.version.clone(), birth.admission.is_contested());
+        let journal = birth.into_journal(self, owner);
+        if is_contested {
+            Box::pin(journal.commit(Transition::Continue)).await?;
+        }
+        let active = self.launch(Walk::new(self.clone(), version, journal.clone(), None)?);
+        Ok((journal, Some(active)))
+    }
+}

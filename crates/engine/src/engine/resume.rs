@@ -1,0 +1,77 @@
+//! Resuming: an ended run goes on as a new one, on the current version.
+
+use super::{Birth, Engine, RunHandle};
+use crate::steps::VERSIONS;
+use crate::walk::{INPUT, Inheritance};
+use crate::{Caller, Code, Error, Identity, Record, Result};
+use ratchetflow_plan::{Job, did_you_mean};
+use ratchetflow_store::{self as store, Claim};
+use serde_json::Value;
+use std::collections::HashSet;
+
+impl Engine {
+    /// What the run completed is not done again, except `from` that step on.
+    pub async fn resume(
+        &self,
+        run_id: &str,
+        from: Option<&str>,
+        caller: &Caller,
+    ) -> Result<RunHandle> {
+        let predecessor = self.with_journal(run_id, caller).await?;
+        let refuse = |why: String| Error::new(Code::ResumeRefused, why);
+        let run = &predecessor.run;
+        if let Some(successor) = &run.successor {
+            return Err(refuse(format!(
+                "the run has been resumed already, as {successor}; resume that one"
+            )));
+        }
+        if !run.status.has_ended() {
+            return Err(refuse(format!("the run is still {}; cancel it first", run.status)));
+        }
+        let mut input = noted(&predecessor, INPUT)?
+            .ok_or_else(|| refuse("the run's journal has been pruned".into()))?;
+        if let Some(versions) = noted(&predecessor, &format!("/{VERSIONS}"))? {
+            input["versions"] = versions;
+        }
+
+        let version = self.current().await?;
+        let job = version.plan.job(&run.start.job)?;
+        super::check_input(job, &mut input["payload"])?;
+        let mut inheritance = Inheritance::from(&predecessor)?;
+        if let Some(step) = from {
+            inheritance.forget(&keys_from(job, step)?);
+        }
+        self.0.preflight(&version, job, true).await?;
+
+        let mut birth =
+            Birth::new(&version, job, "resume", Value::Null, &Identity::default(), None);
+        // Its `metadata` stays too, or a write that names the run would count as changed.
+        (birth.input, birth.inheritance) = (input, Some(inheritance));
+        birth.run.token_id = run.start.token_id.clone();
+        birth.admission.predecessor = Some(run.start.id.clone());
+        self.begin(birth, caller).await
+    }
+}
+
+pub(super) fn noted(run: &Claim, key: &str) -> Result<Option<Value>> {
+    let record = run
+        .journal
+        .iter()
+        .find(|entry| entry.key == key)
+        .map(|entry| store::from_json::<Record>(&entry.record))
+        .transpose()?;
+    Ok(record.and_then(|record| record.value().map(|value| Value::clone(value))))
+}
+
+/// The keys of the first step of this name, and of all that is written after it.
+fn keys_from<'j>(job: &'j Job, name: &str) -> Result<HashSet<&'j str>> {
+    let steps = job.all_steps();
+    let first = steps.iter().position(|step| step.name == name).ok_or_else(|| {
+        Error::configuration(format!(
+            "job `{}` has no step `{name}`; {}",
+            job.name,
+            did_you_mean(name, steps.iter().map(|step| step.name.as_str()))
+        ))
+    })?;
+    Ok(steps[first..].iter().map(|step| step.key.as_str()).collect())
+}

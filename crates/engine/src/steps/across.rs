@@ -1,0 +1,168 @@
+//! `across`: one cell for each combination of values.
+
+use super::fork::{self, Fork, Joined};
+use super::{Ended, attribute, brief, enter, run_once};
+use crate::process::{Workspace, read_artifact_file};
+use crate::walk::{Flow, Place, RecordKind, Request};
+use crate::{Code, Error, Result, Status};
+use ratchetflow_plan::{Across, Axis, Scope, Step, as_text, digest, kind_of, parse_json};
+use serde_json::{Map, Value, json};
+use std::{collections::HashMap, sync::Arc};
+
+const CELL_LIMIT: usize = 100_000;
+
+struct Cell {
+    /// Its own vars over those of any `across` around it.
+    vars: Arc<Value>,
+    name: String,
+    /// Made of its values, so that a resumed run finds it even if the list has changed.
+    key: String,
+    /// Where its outputs land.
+    folder: String,
+}
+
+pub(super) async fn run(
+    context: &Place<'_>,
+    step: &Step,
+    across: &Across,
+    scope: &mut Scope<'_>,
+) -> Ended {
+    let at = enter(context, step, &step.name)?;
+    let cells = cells(&at, step, across, scope).await.map_err(|stop| attribute(&at, step, stop))?;
+    // There may be none, and a replay must be able to tell that the step began.
+    at.child("#cells").decide(cells.len())?;
+    let fork = Fork {
+        note: at.child("#stopped"),
+        count: cells.len(),
+        limit: across.max_in_flight,
+        decides: |_| false,
+    };
+    let parent = &*scope;
+    let joined = fork
+        .run(|position, stop| {
+            let cell: &Cell = &cells[position];
+            let context = Place { stop, ..context.child(&cell.key) };
+            Box::pin(async move {
+                let mut own = parent.branch().with("vars", cell.vars.clone());
+                (run_once(&context, step, &cell.name, &mut own).await, own.added)
+            })
+        })
+        .await?;
+
+    let results: Vec<_> = joined.branches.iter().map(|(ended, _)| fork::value_of(ended)).collect();
+    let failures = joined
+        .failures()
+        .map(|(position, failure)| json!({"vars": cells[position].vars, "error": brief(failure)}));
+    let fields =
+        Arc::new(Value::from_iter([("result", results), ("failures", failures.collect())]));
+    let worst = joined.worst();
+    let mut outputs = Vec::new();
+    for name in &across.outputs {
+        outputs.push((
+            name.clone(),
+            gather(&at, name, &cells, &joined).await.map_err(|stop| attribute(&at, step, stop))?,
+        ));
+    }
+    joined.branches.into_iter().for_each(|(_, added)| scope.merge(added));
+    scope.added.artifacts.extend(outputs);
+    let status = worst.as_ref().map_or(Status::Succeeded, |failure| failure.class.into());
+    scope.complete_step(&step.name, status.into(), fields.clone());
+    worst.map_or(Ok(Some(fields)), |failure| Err(failure.into()))
+}
+
+async fn cells(at: &Place<'_>, step: &Step, across: &Across, scope: &Scope<'_>) -> Flow<Vec<Cell>> {
+    let mut axes = Vec::new();
+    for (position, (var, axis)) in across.axes.iter().enumerate() {
+        axes.push((var, values(&at.child(format!("#axis{position}")), var, axis, scope).await?));
+    }
+    let count = axes.iter().fold(1usize, |count, (_, values)| count.saturating_mul(values.len()));
+    if count > CELL_LIMIT {
+        return Err(Error::new(
+            Code::BudgetExhausted,
+            format!("its {count} cells are over the limit of 100,000"),
+        )
+        .into());
+    }
+    let outer = scope.root("vars").and_then(|vars| vars.as_object().cloned()).unwrap_or_default();
+    let mut seen = HashMap::<String, usize>::new();
+    let mut cell = |number: usize| {
+        let mut stride = count;
+        let own = axes.iter().map(|(var, values)| {
+            stride /= values.len();
+            ((*var).clone(), values[number / stride % values.len()].clone())
+        });
+        let own: Map<_, _> = own.collect();
+        let vars = Arc::new(Value::from_iter(outer.clone().into_iter().chain(own.clone())));
+        let folder = if across.outputs.is_empty() { String::new() } else { folder(&own)? };
+        let identity = digest(&vars)[..16].to_owned();
+        let earlier =
+            *seen.entry(identity.clone()).and_modify(|earlier| *earlier += 1).or_default();
+        if earlier > 0 && !folder.is_empty() {
+            return Err(Error::new(
+                Code::InvalidArtifact,
+                format!("two cells would put their outputs in `{folder}`"),
+            ));
+        }
+        let name = match &across.cell_name {
+            Some(template) => template.render(&scope.branch().with("vars", vars.clone()))?,
+            None => format!("{} [{}]", step.name, label(&own)),
+        };
+        Ok(Cell { key: format!("{}#cell-{identity}-{earlier}", step.key), vars, name, folder })
+    };
+    Ok((0..count).map(&mut cell).collect::<Result<_>>()?)
+}
+
+async fn values(at: &Place<'_>, var: &str, axis: &Axis, scope: &Scope<'_>) -> Flow<Vec<Value>> {
+    let refuse =
+        |why: String| Error::new(Code::InvalidOutput, format!("the values of `{var}` {why}"));
+    let found = match axis {
+        Axis::Values(binding) => binding.resolve(scope)?,
+        Axis::File(path) => {
+            let text = read_artifact_file(at, scope, None, path).await?;
+            parse_json(&text).map_err(|why| refuse(format!("in {path} are not JSON: {why}")))?
+        }
+    };
+    match found {
+        Value::Array(values) => Ok(values),
+        other => Err(refuse(format!("must be a list, not {}", kind_of(&other))).into()),
+    }
+}
+
+/// `a=1 b=2`. Each record of the cell repeats it, so a long value is cut.
+fn label(vars: &Map<String, Value>) -> String {
+    let pair = |(var, value): (&String, _)| {
+        format!("{var}={}", as_text(value).chars().take(120).collect::<String>())
+    };
+    let mut vars: Vec<_> = vars.iter().collect();
+    vars.sort_by_key(|(var, _)| *var);
+    vars.into_iter().map(pair).collect::<Vec<_>>().join(" ")
+}
+
+fn folder(vars: &Map<String, Value>) -> Result<String> {
+    let part = |(var, value): (&String, _)| match as_text(value) {
+        text if ["", ".", ".."].contains(&text.as_str())
+            || text.contains(['/', '\0'])
+            || text.len() > 255 =>
+        {
+            Err(Error::new(
+                Code::InvalidArtifact,
+                format!("a value of `{var}` cannot name a folder of its `outputs`: {text:.80?}"),
+            ))
+        }
+        text => Ok(text),
+    };
+    Ok(vars.iter().map(part).collect::<Result<Vec<_>>>()?.join("/"))
+}
+
+/// One artifact, with a folder for each cell that succeeded.
+async fn gather(at: &Place<'_>, name: &str, cells: &[Cell], joined: &Joined) -> Flow<String> {
+    let succeeded = cells.iter().zip(&joined.branches).filter(|(_, (ended, _))| ended.is_ok());
+    let parts: Vec<_> = succeeded
+        .filter_map(|(cell, (_, added))| {
+            Some((cell.folder.clone(), added.artifacts.get(name)?.clone()))
+        })
+        .collect();
+    let request = Request::new(RecordKind::Files, Value::Null).salted(&digest(&json!(parts)));
+    let save = async { Ok(Workspace::new(at, &parts, &[]).await?.save(at, "").await?.into()) };
+    Ok(as_text(&*at.child(format!("#outputs/{name}")).read(request, save).await?))
+}

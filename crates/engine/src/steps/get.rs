@@ -1,0 +1,137 @@
+//! `get`: the version that the job has chosen becomes an artifact.
+
+use super::{Fields, VERSIONS, result};
+use crate::process::{Desk, Invocation, Workspace};
+use crate::tool_call::ToolCall;
+use crate::walk::{Failure, Flow, Place, RecordKind, Request};
+use crate::{Code, Error, Result};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ratchetflow_plan::{Get, Resource, Scope, Stage, as_text, digest};
+use ratchetflow_store::Take;
+use serde_json::{Value, json};
+
+pub(super) async fn run(
+    at: &Place<'_>,
+    key: &str,
+    get: &Get,
+    scope: &mut Scope<'_>,
+) -> Flow<Fields> {
+    let resource = &get.resource;
+    let version =
+        scope.root(VERSIONS).map(|chosen| chosen[key]["version"].clone()).unwrap_or_default();
+    let params = get.params.resolve(scope)?;
+    let hash =
+        digest(&json!([resource.kind.digest, resource.env, resource.source, version, params]));
+    let data = resource.scope().with("version", version.clone()).with("params", params);
+    let artifact = match at.walk.version.plan.settings.resource_cache {
+        Some(limit) => fetch_through_cache(at, resource, &data, &hash, limit).await?,
+        None => fetch(at, resource, &data).await?,
+    };
+    scope.added.artifacts.insert(get.artifact.clone(), artifact);
+    at.walk
+        .fetched
+        .lock()
+        .push(Take { resource: resource.name.clone(), digest: resource.identify(&version) });
+    Ok(result(version))
+}
+
+async fn fetch_through_cache(
+    at: &Place<'_>,
+    resource: &Resource,
+    data: &Scope<'_>,
+    hash: &str,
+    limit: u32,
+) -> Flow<String> {
+    let engine = &at.walk.engine;
+    let look = async {
+        let found = if engine.options.bypass_cache {
+            None
+        } else {
+            engine.store.cached_fetch(hash).await?
+        };
+        Ok(found.inspect(|artifact| at.walk.journal.keep_artifact(artifact)).into())
+    };
+    if let Some(artifact) = at.child("#cached").read(Request::decision(), look).await?.as_str() {
+        return Ok(artifact.to_owned());
+    }
+    let artifact = fetch(at, resource, data).await?;
+    let keep = async { Ok(engine.store.cache_fetch(hash, &artifact, limit).await?.into()) };
+    at.child("#cache").read(Request::decision(), keep).await?;
+    Ok(artifact)
+}
+
+/// Returns the artifact's id.
+async fn fetch(at: &Place<'_>, resource: &Resource, data: &Scope<'_>) -> Flow<String> {
+    let reply = match &resource.kind.fetch {
+        Some(Stage::Shell(command)) => {
+            let invocation = Invocation::reading(command.render(data)?, &resource.env);
+            let fetched = invocation
+                .make(at, &Desk::new(), |exit, workspace| async move {
+                    exit.require_success()?;
+                    Ok(json!({"artifact": workspace.save(at, "").await?}))
+                })
+                .await?;
+            return Ok(as_text(&fetched["artifact"]));
+        }
+        Some(Stage::Mcp(stage)) => {
+            Some(ToolCall::of_stage(stage, data, "source")?.make_for_resource(at, data).await?)
+        }
+        None => None,
+    };
+    let version = data.root("version").cloned().unwrap_or_default();
+    let save = async {
+        let workspace = Workspace::new(at, &[], &[]).await?;
+        for (name, bytes) in files(&version, reply.as_deref())? {
+            workspace.write(&name, &bytes).await?;
+        }
+        Ok::<_, Failure>(workspace.save(at, "").await?.into())
+    };
+    Ok(as_text(
+        &*at.child("#files")
+            .read(Request::new(RecordKind::Files, json!({"version": version})), save)
+            .await?,
+    ))
+}
+
+fn files(version: &Value, reply: Option<&Value>) -> Result<Vec<(String, Vec<u8>)>> {
+    let pretty = |value: &Value| format!("{value:#}\n").into_bytes();
+    let mut files = vec![("version.json".to_owned(), pretty(version))];
+    let Some(reply) = reply else { return Ok(files) };
+    if reply["from_text"] != true {
+        files.push(("result.json".to_owned(), pretty(&reply["result"])));
+    }
+    for (number, block) in reply["content"].as_array().into_iter().flatten().enumerate() {
+        let (extension, bytes) =
+            match (block["type"].as_str(), block["text"].as_str(), block["data"].as_str()) {
+                (Some("text"), Some(text), _) => ("txt", text.into()),
+                (Some("image" | "audio"), _, Some(data)) => {
+                    let invalid = |why| {
+                        Error::new(
+                            Code::InvalidOutput,
+                            format!("block {number} of its result is not base64: {why}"),
+                        )
+                    };
+                    (
+                        extension(block["mimeType"].as_str().unwrap_or_default()),
+                        BASE64_STANDARD.decode(data).map_err(invalid)?,
+                    )
+                }
+                _ => ("json", pretty(block)),
+            };
+        files.push((format!("content-{number}.{extension}"), bytes));
+    }
+    Ok(files)
+}
+
+fn extension(media_type: &str) -> &str {
+    match media_type.split(['/', ';']).nth(1).unwrap_or_default().trim() {
+        same @ ("png" | "gif" | "webp" | "avif" | "bmp" | "tiff" | "wav" | "ogg" | "flac"
+        | "aac" | "webm") => same,
+        "jpeg" => "jpg",
+        "svg+xml" => "svg",
+        "mpeg" | "mp3" => "mp3",
+        "x-wav" => "wav",
+        "mp4" => "m4a",
+        _ => "bin",
+    }
+}

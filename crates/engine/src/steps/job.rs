@@ -1,0 +1,97 @@
+//! A job as a whole, whether it is the run's own or a `job` step's.
+
+use super::{Fields, hooks, result, route, timeout};
+use crate::walk::{Clock, Failure, Flow, Place, RecordKind, Request, Stop};
+use crate::{Code, Error, Result, triggers};
+use ratchetflow_plan::{Binding, Job, JobExpectations, Scope};
+use serde_json::{Value, json};
+
+/// The root of the chosen versions, and the end of the key of their record.
+pub(crate) const VERSIONS: &str = "#versions";
+/// The end of the key of the execution log, which is noted if the job asserts it.
+pub(crate) const LOG: &str = "#log";
+
+pub(super) async fn call(
+    at: &Place<'_>,
+    name: &str,
+    arguments: &Binding,
+    scope: &Scope<'_>,
+) -> Flow<Fields> {
+    let job = at.walk.version.plan.job(name)?;
+    let mut payload = arguments.resolve(scope)?;
+    crate::engine::check_input(job, &mut payload)?;
+    // The job may have no effect, and a replay must be able to tell that it began.
+    at.decide(Value::Null)?;
+    let own = Scope::default()
+        .with("payload", payload)
+        .with("metadata", scope.root("metadata").cloned().unwrap_or_default());
+    run_job(at, job, own, &Value::Null).await.map(result)
+}
+
+/// `fixed` holds the versions that the run was created with, or `false` if there was none to build.
+pub(crate) async fn run_job(
+    at: &Place<'_>,
+    job: &Job,
+    mut scope: Scope<'_>,
+    fixed: &Value,
+) -> Flow<Value> {
+    if *fixed == false {
+        return Ok(Value::Null);
+    }
+    if at.stop.is_cancelled() && !at.walk.journal.has_reached(&at.key) {
+        return Err(Failure::cancelled().into());
+    }
+    let clock = job.timeout.map(|limit| Clock::start(&at.child("#job"), limit));
+    let deadline = clock.iter().map(|clock| clock.deadline).chain(at.deadline).min();
+    let mut ended = run_body(&Place { deadline, ..at.clone() }, job, &mut scope, fixed).await;
+    if let Some(clock) = clock {
+        ended = clock.stop(ended);
+    }
+    let ended = hooks::run(at, &job.hooks, ended, &mut scope).await;
+    if job.expect.execution.is_some() && matches!(ended, Ok(_) | Err(Stop::Failure(_))) {
+        at.child(LOG).decide(json!(scope.added.log))?;
+    }
+    // The builds of `version: every` are judged together, by whoever started them.
+    if ended.is_ok() && !job.builds_every_version() {
+        check_expectations(&job.expect, &scope.added.log, None)?;
+    }
+    ended
+}
+
+async fn run_body(at: &Place<'_>, job: &Job, scope: &mut Scope<'_>, fixed: &Value) -> Flow<Value> {
+    if !job.gets.is_empty() {
+        let request = Request::new(RecordKind::Selection, Value::Null);
+        let versions = at
+            .child(VERSIONS)
+            .read(request, Box::pin(triggers::select_versions(at.walk, job, fixed)))
+            .await?;
+        *scope = std::mem::take(scope).with(VERSIONS, versions);
+    }
+    let last = route::run_plan(at, &job.steps, scope).await?;
+    if at.deadline.is_some() {
+        timeout::check_job_deadline(&at.child("#job"))?;
+    }
+    match &job.output {
+        Some(output) => Ok(output.resolve(scope).map_err(|error| error.within("output"))?),
+        None => Ok(last.map(|fields| fields["result"].clone()).unwrap_or_default()),
+    }
+}
+
+/// Whether a job that logged this, and ended with `error` or none, did as its `assert` says.
+pub(crate) fn check_expectations(
+    expect: &JobExpectations,
+    log: &[String],
+    error: Option<&Error>,
+) -> Result<()> {
+    let why = match (error, expect.succeeds, &expect.execution) {
+        (Some(error), None | Some(true), _) => return Err(error.clone()),
+        (None, Some(false), _) => "`outcome` is `failed`, but the job succeeded".to_owned(),
+        (_, _, Some(expected)) if expected != log => format!(
+            "`execution` is [{}], but what ran is [{}]",
+            expected.join(", "),
+            log.join(", ")
+        ),
+        _ => return Ok(()),
+    };
+    Err(Error::new(Code::JobAssertionFailed, format!("the job's `assert` does not hold: {why}")))
+}

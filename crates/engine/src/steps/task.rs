@@ -1,0 +1,85 @@
+//! `task`: a command in a folder of its own.
+
+use super::Fields;
+use crate::process::{Desk, Exit, Invocation, Workspace, mounted, publish_outputs};
+use crate::walk::{Failure, Flow, Place};
+use crate::{Code, Error};
+use ratchetflow_gate::Repeat;
+use ratchetflow_plan::{Effect, Scope, Task, as_text, parse_json};
+use serde_json::Value;
+
+pub(super) async fn run(
+    at: &Place<'_>,
+    task: &Task,
+    scope: &mut Scope<'_>,
+    desk: &Desk,
+) -> Flow<Fields> {
+    let invocation = Invocation {
+        stdin: task
+            .stdin
+            .as_ref()
+            .map(|stdin| stdin.resolve(scope))
+            .transpose()?
+            .as_ref()
+            .map(as_text),
+        inputs: mounted(scope, &task.inputs)?,
+        outputs: &task.outputs,
+        repeat: Repeat::of(task.effect == Effect::Read, false),
+        result_schema: task.output_schema.as_ref(),
+        ..Invocation::reading(task.run.render(scope)?, &task.env)
+    };
+    let fields = invocation
+        .make(at, desk, |exit, workspace| async move { finish(at, task, exit, &workspace).await })
+        .await?;
+    publish_outputs(scope, &task.outputs, &fields);
+    Ok(fields)
+}
+
+async fn finish(
+    at: &Place<'_>,
+    task: &Task,
+    exit: Exit,
+    workspace: &Workspace,
+) -> Result<Value, Failure> {
+    let unmet = |why: String| {
+        exit.explain(Error::new(
+            Code::AssertionFailed,
+            format!("its `assert` does not hold: {why}"),
+        ))
+    };
+    match task.expect.code {
+        None if exit.code != 0 => return Err(exit.failure().into()),
+        Some(code) if code != exit.code => {
+            return Err(unmet(format!("it exited with {}, not {code}", exit.code)).into());
+        }
+        _ => {}
+    }
+    if let Some(text) = task.expect.stdout.as_ref().filter(|text| !exit.stdout.contains(*text)) {
+        return Err(unmet(format!("it did not print {text:?}")).into());
+    }
+    if let Some(file) = workspace.first_missing(&task.expect.files) {
+        return Err(unmet(format!("{file} is missing or empty")).into());
+    }
+    let result: Value = match &task.output_schema {
+        None => exit.stdout.trim().into(),
+        Some(schema) => {
+            let parsed =
+                parse_json(&exit.stdout).and_then(|value| schema.check(&value).map(|()| value));
+            parsed.map_err(|why| {
+                Failure::lasting(exit.explain(Error::new(
+                    Code::InvalidOutput,
+                    format!("its stdout does not fit `output_schema`: {why}"),
+                )))
+            })?
+        }
+    };
+    let mut fields = Value::from_iter([("result", result)]);
+    if !task.outputs.is_empty() {
+        fields["outputs"] =
+            workspace.save_outputs(at, &task.outputs).await.map_err(Failure::lasting)?;
+    }
+    if !exit.stderr.is_empty() {
+        fields["stderr"] = exit.stderr.into();
+    }
+    Ok(fields)
+}

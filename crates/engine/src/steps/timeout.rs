@@ -1,0 +1,46 @@
+//! `timeout`: on a step it interrupts one attempt, and on a job it lets nothing more begin.
+
+use super::{Fields, run_kind};
+use crate::walk::{Clock, Failure, Flow, Place};
+use crate::{Code, Error, process::Desk};
+use ratchetflow_plan::{Scope, Step};
+use std::time::Instant;
+
+pub(super) async fn run(
+    context: &Place<'_>,
+    at: &Place<'_>,
+    step: &Step,
+    scope: &mut Scope<'_>,
+    desk: &Desk,
+) -> Flow<Fields> {
+    let Some(limit) = step.timeout else { return run_kind(context, at, step, scope, desk).await };
+    Box::pin(async {
+        let (stop, expiry) = (at.stop.child_token(), at.child("#timeout"));
+        let (context, at) = (context.with_stop(&stop), at.with_stop(&stop));
+        let clock = Clock::start(&expiry, limit);
+        let alarm = tokio::time::sleep_until(clock.deadline.into());
+        match clock
+            .stop(expiry.cut_off(&stop, alarm, run_kind(&context, &at, step, scope, desk)).await)
+        {
+            Err(stop) if stop.is_cancellation() && expiry.is_recorded() => Err(Failure::lasting(
+                Error::new(Code::Timeout, format!("it ran over its `timeout` of {limit:?}")),
+            )
+            .into()),
+            ended => ended,
+        }
+    })
+    .await
+}
+
+pub(super) fn check_job_deadline(at: &Place) -> Flow<()> {
+    match at.deadline {
+        Some(deadline) if *at.child("#late").decide(Instant::now() > deadline)? == true => {
+            Err(Failure {
+                is_placed: true,
+                ..Failure::lasting(Error::new(Code::Timeout, "the job ran over its `timeout`"))
+            }
+            .into())
+        }
+        _ => Ok(()),
+    }
+}

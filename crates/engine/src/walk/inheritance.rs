@@ -1,0 +1,134 @@
+//! What a resumed run takes over from the run before it.
+//!
+//! Effects match by *slot*: their key without the parts that count tries. The inheritance is a
+//! record of the new run, which therefore needs nothing of the old journal.
+
+use super::{INTENT, Outcome, REPEATABLE_INTENT, Record, WINNER};
+use crate::{Code, Error, Result, WaitKind};
+use ratchetflow_store::{self as store, Answer, Claim};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::collections::{HashMap, HashSet};
+
+pub(crate) const INHERITANCE: &str = "#inherited";
+/// In the key of a hook that follows anything but a success. Such hooks always run afresh.
+pub(crate) const AFTERMATH: &str = "#aftermath";
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Inheritance {
+    effects: HashMap<String, Effect>,
+    /// With the hash of the question.
+    answers: HashMap<String, (String, Answer)>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Effect {
+    hash: String,
+    outcome: Outcome,
+    wrote: bool,
+}
+
+impl Inheritance {
+    /// All that `predecessor` did, and what it inherited itself and never came to.
+    pub(crate) fn from(predecessor: &Claim) -> Result<Self> {
+        let mut inheritance = Self::default();
+        for entry in predecessor.journal.iter().filter(|entry| !entry.key.contains(AFTERMATH)) {
+            let record: Record = store::from_json(&entry.record)?;
+            match &record.outcome {
+                Outcome::Done(earlier) if entry.key == INHERITANCE => {
+                    inheritance = Self::read(earlier)?
+                }
+                _ if record.inherited => {}
+                _ if record.kind.is_work() || entry.key.ends_with(WINNER) => {
+                    inheritance.add(&entry.key, record)
+                }
+                _ => {}
+            }
+        }
+        for wait in predecessor.run.waits.iter().filter(|wait| !wait.key.contains(AFTERMATH)) {
+            let stands = |answer: &&Answer| match wait.kind {
+                WaitKind::Uncertain => answer.response["decision"] == "done",
+                WaitKind::Approval | WaitKind::Write => answer.response == true,
+                WaitKind::Ask => true,
+                WaitKind::Login => false,
+            };
+            match wait.answer.as_ref().filter(stands) {
+                Some(answer) => inheritance
+                    .answers
+                    .insert(slot(&wait.key), (wait.question.request.clone(), answer.clone())),
+                None => inheritance.answers.remove(&slot(&wait.key)),
+            };
+        }
+        Ok(inheritance)
+    }
+
+    pub(crate) fn read(stored: &Value) -> Result<Self> {
+        Self::deserialize(stored).map_err(|why| {
+            Error::new(Code::ReplayDiverged, format!("the run's inheritance is unreadable: {why}"))
+        })
+    }
+
+    fn add(&mut self, key: &str, Record { hash, outcome, .. }: Record) {
+        let intended = key.strip_suffix(INTENT).or(key.strip_suffix(REPEATABLE_INTENT));
+        let slot = slot(intended.unwrap_or(key));
+        let wrote =
+            intended.is_some() || self.effects.get(&slot).is_some_and(|effect| effect.wrote);
+        let outcome = match outcome {
+            Outcome::Intent => Outcome::Unknown(
+                Error::new(Code::DependencyFailure, "its outcome was never recorded").into(),
+            ),
+            Outcome::Failed(failure) if !failure.performed => {
+                return drop(self.effects.remove(&slot));
+            }
+            other => other,
+        };
+        self.effects.insert(slot, Effect { hash, outcome, wrote });
+    }
+
+    /// Drops all that belongs to the steps with these keys.
+    pub(crate) fn forget(&mut self, steps: &HashSet<&str>) {
+        // Markers of visits and cells come first in a slot, and then the key of the job's step.
+        let is_kept = |slot: &String| {
+            let mut parts = slot.split('/').filter(|part| {
+                !part.is_empty() && !part.contains("#visit") && !part.contains("#cell-")
+            });
+            !parts.next().is_some_and(|step| steps.contains(step))
+        };
+        self.effects.retain(|slot, _| is_kept(slot));
+        self.answers.retain(|slot, _| is_kept(slot));
+    }
+
+    /// None if the effect is to be performed.
+    pub(super) fn effect(&self, key: &str, hash: &str) -> Option<Outcome> {
+        if self.effects.is_empty() {
+            return None;
+        }
+        let effect = self.effects.get(&slot(key))?;
+        let how = match effect.outcome {
+            Outcome::Failed(_) => "though its result was unusable",
+            _ if effect.hash == hash => return Some(effect.outcome.clone()),
+            _ if effect.wrote => "and now asks for something else",
+            _ => return None,
+        };
+        let message = format!(
+            "it has written before, {how}; to run it again, resume with `--from` and this or an earlier step"
+        );
+        Some(Outcome::Failed(super::Failure::lasting(Error::new(Code::ResumeRefused, message))))
+    }
+
+    pub(super) fn answer(&self, key: &str, hash: &str) -> Option<&Answer> {
+        self.answers.get(&slot(key)).filter(|(asked, _)| asked == hash).map(|(_, answer)| answer)
+    }
+
+    /// The branch that won the race whose note has this key.
+    pub(crate) fn winner(&self, key: &str) -> Option<usize> {
+        let Outcome::Done(winner) = &self.effects.get(&slot(key))?.outcome else { return None };
+        usize::deserialize(&**winner).ok()
+    }
+}
+
+fn slot(key: &str) -> String {
+    let counts_tries =
+        |part: &&str| ["#try", "#again", "#attempt"].iter().any(|marker| part.contains(marker));
+    key.split('/').filter(|part| !counts_tries(part)).collect::<Vec<_>>().join("/")
+}

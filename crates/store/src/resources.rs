@@ -1,0 +1,186 @@
+//! Resources: the versions that each has had, and how its polling goes.
+
+use crate::sql::{FromRow, Json, Now, Row, Tx};
+use crate::{Millis, Store, Subject, marks, work};
+use ratchetflow_plan::{Error, Result};
+use serde_json::Value;
+
+#[derive(Clone, Debug)]
+pub struct ResourceState {
+    pub name: String,
+    pub due_at: Millis,
+    /// The newest version that a poll has seen.
+    pub cursor: Option<Value>,
+    pub succeeded_at: Option<Millis>,
+    pub failed_at: Option<Millis>,
+    pub error: Option<Error>,
+    /// Polls that have failed in a row.
+    pub failures: i64,
+}
+
+impl FromRow for ResourceState {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(Self {
+            name: row.next()?,
+            due_at: row.next()?,
+            cursor: row.json()?,
+            succeeded_at: row.next()?,
+            failed_at: row.next()?,
+            error: row.json()?,
+            failures: row.next()?,
+        })
+    }
+}
+
+/// A version in the history, as one job sees it.
+#[derive(Clone, Debug)]
+pub struct Seen {
+    pub digest: String,
+    pub body: Value,
+    pub is_taken: bool,
+}
+
+impl FromRow for Seen {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(Self { digest: row.next()?, body: row.json()?, is_taken: row.next()? })
+    }
+}
+
+/// What a check has found.
+pub struct Sighting {
+    pub resource: String,
+    /// Digests and versions, oldest first.
+    pub versions: Vec<(String, Value)>,
+    /// How many versions to keep whole; 0 is all.
+    pub history_limit: u32,
+    /// The jobs that must have taken a version before it is pruned.
+    pub awaited_by: Vec<String>,
+    pub poll: Option<Poll>,
+}
+
+/// Only a poll moves the cursor.
+pub struct Poll {
+    /// The jobs that it triggers. To one that it is the first for, all but the newest is backlog.
+    pub jobs: Vec<String>,
+}
+
+impl Store {
+    pub async fn resource_states(&self) -> Result<Vec<ResourceState>> {
+        let sql = "SELECT name, due_at, poll_cursor, succeeded_at, failed_at, error, failures
+                   FROM resources WHERE pipeline = ?1";
+        self.read(work!(|tx| tx.all(sql, &[]).await)).await
+    }
+
+    /// Moves the next poll, unless another process has since it was `due_at`.
+    pub async fn claim_poll(&self, resource: &str, due_at: Millis, next: Millis) -> Result<bool> {
+        let name = resource.to_owned();
+        let sql = "INSERT INTO resources (pipeline, name, due_at) VALUES (?1, ?2, ?4)
+                   ON CONFLICT (pipeline, name) DO UPDATE SET due_at = ?4 WHERE resources.due_at = ?3";
+        self.write(work!(|tx| Ok(tx.execute(sql, &[&name, &due_at, &next]).await? == 1))).await
+    }
+
+    pub async fn request_poll(&self, resource: &str) -> Result<()> {
+        let name = resource.to_owned();
+        let sql = "UPDATE resources SET due_at = 0 WHERE pipeline = ?1 AND name = ?2";
+        self.write(work!(|tx| tx.execute(sql, &[&name]).await.map(drop))).await
+    }
+
+    /// Returns how many polls have now failed in a row.
+    pub async fn record_failed_poll(&self, resource: &str, error: Error) -> Result<i64> {
+        let name = resource.to_owned();
+        let sql = "INSERT INTO resources (pipeline, name, failed_at, error, failures) VALUES (?1, ?2, ?3, ?4, 1)
+                   ON CONFLICT (pipeline, name) DO UPDATE
+                   SET failed_at = ?3, error = ?4, failures = resources.failures + 1 RETURNING failures";
+        self.write(work!(|tx| Ok(tx.first(sql, &[&name, &Now, &Json(error)]).await?.unwrap_or(1))))
+            .await
+    }
+
+    pub async fn record_sighting(&self, sighting: Sighting) -> Result<()> {
+        self.write(work!(|tx| {
+            let name = &sighting.resource;
+            // This also holds the row, so that two checks cannot give out one position.
+            let sql = "INSERT INTO resources (pipeline, name) VALUES (?1, ?2)
+                       ON CONFLICT (pipeline, name) DO UPDATE SET name = ?2 RETURNING sightings";
+            let before: i64 = tx.first(sql, &[name]).await?.unwrap_or(0);
+            let mut last = before;
+            for (digest, body) in &sighting.versions {
+                let sql =
+                    "INSERT INTO resource_versions (pipeline, resource, digest, position, body)
+                           VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING";
+                last += tx.execute(sql, &[name, digest, &(last + 1), &Json(body)]).await? as i64;
+            }
+            tx.execute(
+                "UPDATE resources SET sightings = ?3 WHERE pipeline = ?1 AND name = ?2",
+                &[name, &last],
+            )
+            .await?;
+            if let Some(poll) = &sighting.poll {
+                record_poll(&mut tx, &sighting, poll, last).await?;
+            }
+            if last > before && sighting.history_limit > 0 {
+                prune(&mut tx, &sighting, last).await?;
+            }
+            Ok(())
+        }))
+        .await
+    }
+
+    /// The versions that are kept whole, in the order in which they were first seen.
+    pub async fn history(&self, resource: &str, job: &str) -> Result<Vec<Seen>> {
+        let (name, job) = (resource.to_owned(), job.to_owned());
+        self.read(work!(|tx| {
+            let backlog = backlog(&mut tx, &job, &name).await?;
+            let sql = "SELECT seen.digest, body,
+                              CASE WHEN position <= ?4 OR takes.job IS NOT NULL THEN 1 ELSE 0 END
+                       FROM resource_versions AS seen LEFT JOIN takes
+                         ON takes.pipeline = ?1 AND job = ?3 AND takes.resource = ?2 AND takes.digest = seen.digest
+                       WHERE seen.pipeline = ?1 AND seen.resource = ?2 AND body IS NOT NULL ORDER BY position";
+            tx.all(sql, &[&name, &job, &backlog]).await
+        })).await
+    }
+
+    /// For each successful run that fetched a version of this resource: digest, job and run.
+    pub async fn passes(&self, resource: &str) -> Result<Vec<(String, String, String)>> {
+        let name = resource.to_owned();
+        let sql = "SELECT digest, job, run_id FROM passes WHERE pipeline = ?1 AND resource = ?2";
+        self.read(work!(|tx| tx.all(sql, &[&name]).await)).await
+    }
+}
+
+async fn backlog(tx: &mut Tx<'_>, job: &String, resource: &str) -> Result<i64> {
+    Ok(marks::read(tx, job, &Subject::Backlog(resource.to_owned())).await?.unwrap_or(0))
+}
+
+async fn record_poll(tx: &mut Tx<'_>, sighting: &Sighting, poll: &Poll, last: i64) -> Result<()> {
+    let newest = Json(sighting.versions.last().map(|(_, body)| body));
+    let sql = "UPDATE resources SET poll_cursor = COALESCE(?3, poll_cursor), succeeded_at = ?4, failures = 0
+               WHERE pipeline = ?1 AND name = ?2";
+    tx.execute(sql, &[&sighting.resource, &newest, &Now]).await?;
+    let subject = Subject::Backlog(sighting.resource.clone());
+    for job in &poll.jobs {
+        if marks::read(tx, job, &subject).await?.is_none() {
+            marks::raise(tx, job, &subject, last - 1).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn prune(tx: &mut Tx<'_>, sighting: &Sighting, last: i64) -> Result<()> {
+    let (name, mut through) = (&sighting.resource, last - i64::from(sighting.history_limit));
+    for job in &sighting.awaited_by {
+        let backlog = backlog(tx, job, name).await?;
+        let sql = "SELECT position FROM resource_versions AS seen
+                   WHERE pipeline = ?1 AND resource = ?2 AND body IS NOT NULL AND position > ?4 AND NOT EXISTS (
+                     SELECT 1 FROM takes WHERE pipeline = ?1 AND job = ?3 AND resource = ?2 AND digest = seen.digest)
+                   ORDER BY position LIMIT 1";
+        let oldest_untaken: Option<i64> = tx.first(sql, &[name, job, &backlog]).await?;
+        through = through.min(oldest_untaken.map_or(last, |position| position - 1));
+    }
+    let sql = "DELETE FROM passes WHERE pipeline = ?1 AND resource = ?2 AND digest IN (
+                 SELECT digest FROM resource_versions
+                 WHERE pipeline = ?1 AND resource = ?2 AND body IS NOT NULL AND position <= ?3)";
+    tx.execute(sql, &[name, &through]).await?;
+    let sql = "UPDATE resource_versions SET body = NULL
+               WHERE pipeline = ?1 AND resource = ?2 AND body IS NOT NULL AND position <= ?3";
+    tx.execute(sql, &[name, &through]).await.map(drop)
+}
