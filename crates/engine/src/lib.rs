@@ -4,6 +4,7 @@
 //! survives a crash, waits for people without holding memory, and never repeats a write on a
 //! guess. The `ratchetflow` command and its server are built on this interface alone.
 
+mod agent;
 mod caller;
 mod engine;
 mod pipeline;
@@ -14,6 +15,7 @@ mod tool_call;
 mod triggers;
 mod walk;
 
+pub use agent::{Part, RequestedCall, Turn};
 pub use caller::Caller;
 pub use engine::{
     Access, Engine, Event, INPUT_LIMIT_BYTES, NewToken, Observer, Options, Response, RunHandle,

@@ -73,7 +73,7 @@ impl Environment {
         Ok(value.to_owned())
     }
 
-    pub(crate) fn resolve(&self, setting: &Setting, key: &str) -> Result<String> {
+    pub fn resolve(&self, setting: &Setting, key: &str) -> Result<String> {
         match setting {
             Setting::Text(text) => Ok(text.clone()),
             Setting::Variable(name) => self.require(name, key).map(str::to_owned),

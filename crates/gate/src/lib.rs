@@ -71,12 +71,17 @@ impl Gate {
         if let Some(server) = servers.get(&declared.digest) {
             return Ok(server.clone());
         }
-        let server = Arc::new(Server::new(declared.clone(), self.shared.clone())?);
+        let server = Arc::new(Server::new(declared.clone(), self.shared.clone(), &self.shared.environment.directory)?);
         servers.insert(declared.digest.clone(), server.clone());
         Ok(server)
     }
 
-    /// Ends every session and child process.
+    /// A server of the caller's own, with its `cwd` under `workspace`. It ends when it is dropped.
+pub fn server_within(&self, declared: &Arc<plan::Server>, workspace: &std::path::Path) -> Result<Arc<Server>> {
+Server::new(declared.clone(), self.shared.clone(), workspace).map(Arc::new)
+}
+
+/// Ends every session and child process.
     pub async fn close(&self) {
         self.shared.closing.cancel();
         self.shared.tasks.close();

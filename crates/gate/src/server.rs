@@ -23,13 +23,13 @@ pub(crate) enum Target {
 }
 
 impl Server {
-    pub(crate) fn new(declared: Arc<plan::Server>, shared: Arc<Shared>) -> Result<Self> {
+    pub(crate) fn new(declared: Arc<plan::Server>, shared: Arc<Shared>, base: &std::path::Path) -> Result<Self> {
         let target = match &declared.transport {
             Transport::Http(http) => {
                 Endpoint::resolve(&declared, http, &shared).map(|e| Target::Http(e.into()))
             }
             Transport::Stdio(stdio) => {
-                Launch::resolve(stdio, &shared.environment).map(Target::Stdio)
+                Launch::resolve(stdio, &shared.environment, base).map(Target::Stdio)
             }
         };
         let target = target.map_err(|mut error| {

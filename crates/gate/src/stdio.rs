@@ -1,14 +1,14 @@
 //! A server that runs as our child: how it is started, read and ended.
 
-use crate::{Environment, ProcessGroup};
+use crate::{Environment, ProcessGroup, handler::Notices};
 use parking_lot::Mutex;
 use ratchetflow_plan::{self as plan, Code, Error, Result};
 use rmcp::RoleClient;
-use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage, ServerNotification};
 use rmcp::transport::{Transport, async_rw::AsyncRwTransport};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 use std::task::{Context, Poll, ready};
-use std::{io, os::unix::fs::PermissionsExt, path::PathBuf, pin::Pin, process::Stdio};
+use std::{io, os::unix::fs::PermissionsExt, path::Path, path::PathBuf, pin::Pin, process::Stdio};
 use std::{sync::Arc, time::Duration};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader, ReadBuf};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
@@ -29,9 +29,10 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
-    pub(crate) fn resolve(declared: &plan::Stdio, environment: &Environment) -> Result<Self> {
+/// A relative `cwd` is taken from `base`.
+    pub(crate) fn resolve(declared: &plan::Stdio, environment: &Environment, base: &Path) -> Result<Self> {
         let cwd = declared.cwd.as_ref().map(|cwd| environment.resolve(cwd, "cwd")).transpose()?;
-        let cwd = environment.directory.join(cwd.unwrap_or_default());
+        let cwd = base.join(cwd.unwrap_or_default());
         if !cwd.is_dir() {
             return Err(Error::configuration(format!("its cwd {} is not a folder", cwd.display())));
         }
@@ -57,7 +58,7 @@ impl Launch {
         &self,
         name: &str,
         reply_limit: usize,
-        environment: Arc<Environment>,
+        environment: Arc<Environment>, notices: Arc<Notices>,
     ) -> Result<(Lines<ChildStdout, ChildStdin>, Child)> {
         let mut command = Command::new(&self.program);
         command.args(&self.args).current_dir(&self.cwd).env_clear().envs(self.env.iter().cloned());
@@ -69,7 +70,7 @@ impl Launch {
         let leader = &mut group.leader;
         let pipes = leader.stdin.take().zip(leader.stdout.take()).zip(leader.stderr.take());
         let ((stdin, stdout), stderr) = pipes.expect("all three were piped above");
-        let lines = Lines::new(stdout, stdin, reply_limit);
+        let lines = Lines::new(stdout, stdin, reply_limit, notices);
         let log = tokio::spawn(drain(stderr, name.to_owned(), lines.state.clone(), environment));
         Ok((lines, Child { group, log }))
     }
@@ -98,7 +99,7 @@ pub(crate) struct PipeState {
     pub(crate) unfinished_line: AtomicUsize,
     /// Each clone that is held raises the limit on a line to that of a tool list.
     pub(crate) listing: Arc<()>,
-    pub(crate) log_tail: Mutex<String>,
+    pub(crate) log_tail: Mutex<String>, notices: Arc<Notices>,
 }
 
 /// A full stderr pipe would block the child, so it is always read.
@@ -134,8 +135,8 @@ where
     R: AsyncRead + Send + Unpin,
     W: AsyncWrite + Send + Unpin + 'static,
 {
-    pub(crate) fn new(input: R, output: W, reply_limit: usize) -> Self {
-        let state = Arc::<PipeState>::default();
+    pub(crate) fn new(input: R, output: W, reply_limit: usize, notices: Arc<Notices>) -> Self {
+        let state = Arc::new(PipeState { notices, ..PipeState::default() });
         let transport = AsyncRwTransport::new(Metered { input, state: state.clone() }, output);
         Self { transport: Some(transport), reply_limit, state }
     }
@@ -163,7 +164,12 @@ where
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
-        self.limited().receive().await
+        let message = self.limited().receive().await;
+// rmcp hands a notification to a task of its own, which the next reply may overtake.
+if let Some(ServerJsonRpcMessage::Notification(sent)) = &message && matches!(sent.notification, ServerNotification::ToolListChangedNotification(_)) {
+self.state.notices.changes.fetch_add(1, SeqCst);
+}
+message
     }
 
     async fn close(&mut self) -> io::Result<()> {

@@ -80,7 +80,13 @@ pub enum Code {
     AssertionFailed,
     /// A job's `assert` does not hold.
     JobAssertionFailed,
-    /// A step wanted to route back after its last allowed visit.
+    /// An agent did not call a tool that it must.
+RequiredToolUnmet,
+/// An agent kept making the same call with the same result.
+AgentLooping,
+/// A model could not be reached, or gave no usable reply.
+ProviderError,
+/// A step wanted to route back after its last allowed visit.
     MaxVisitsExceeded,
     /// An artifact or a file in one is missing, or a path leads out of it.
     InvalidArtifact,
@@ -98,7 +104,7 @@ pub enum Code {
     Timeout,
     /// A server's queue is full. No run was started; try again.
     CapacityExceeded,
-    /// A call went past its limit of pages or rounds, or a step past its limit of cells.
+    /// A call went past its limit of pages or rounds, a step past its limit of cells, or an agent or job past its tokens.
     BudgetExhausted,
     /// An MCP server could not be started or reached, or broke the protocol.
     DependencyFailure,

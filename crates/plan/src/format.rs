@@ -64,6 +64,7 @@ pub const MODIFIERS: &[Key] = &[
     ("max_visits", "int", "How often a step that routes backward may run."),
     ("across", "[#axis]", "Runs the step once for each combination of values."),
     ("max_in_flight", "int", "The cells that run at once; 1 by default."),
+    ("budget", "#budget", "The tokens of an agent, or of all the cells together."),
     ("volatile", "bool", "Accepted, and changes nothing: no step is cached."),
 ];
 
@@ -77,6 +78,33 @@ const TASK_KEYS: &[Key] = &[
     ("stdin", "any", "A binding, sent as text or JSON."),
     ("output_schema", "map", "Reads stdout as JSON under this schema."),
 ];
+
+const AGENT_KEYS: &[Key] = &[
+    ("system", "text | #literal", "The system prompt, a template."),
+    ("system_file", "text", "A file that holds it."),
+    ("tools", "[tool]", "What it is granted; by default the three that read files."),
+    ("max_turns", "int", "The model's replies; 30 by default, 0 for no limit."),
+    ("env", "[text]", "The names of variables to pass on to its commands."),
+    ("temperature", "number", "Sent if set."),
+    ("top_p", "number", "Sent if set."),
+    ("max_tokens", "int", "For one reply; sent if set."),
+    ("reasoning_effort", "'low | 'medium | 'high", "Sent if set."),
+    ("max_context_bytes", "int", "For each of `context_paths`; 100,000 by default, 0 for no limit."),
+];
+
+const GRANT: &[Key] = &[
+    ("description", "text", "What the model is told of it."),
+    ("required", "bool", "It must succeed once."),
+    ("max_calls", "int", "Further calls are refused."),
+];
+
+const NARROWING: &[Key] = &[
+    ("args", "map", "A binding: arguments that the model neither sees nor sets."),
+    ("allow_if", "map", "A JSON Schema that the arguments must fit."),
+    ("max_output_bytes", "int", "The model gets an excerpt of more; 32,000 by default."),
+];
+
+const NOT_FOR_AGENTS: &[&str] = &["image", "user", "network", "privileged", "container_limits", "fix", "context", "ensemble", "compact_after_tokens", "compaction", "context_window"];
 
 const AUDIENCE: &[Key] = &[
     ("approvers", "[text]", "The users or groups who may answer."),
@@ -117,9 +145,10 @@ const LISTING: &[Key] = &[
 ];
 
 shapes! {
-    FILE "file" "the file" - &["agents"], {
+    FILE "file" "the file"  {
         "jobs": "[#job]" "The workflows.",
         "mcp_servers": "[#server]" "The MCP servers that they call.",
+        "agents": "[#agent]" "Models with tools, which steps use by name.",
         "tasks": "[#task_entry]" "Tasks that steps use by name.",
         "resources": "[#resource]" "Things outside that have versions.",
         "resource_types": "[#resource_type]" "How resources are checked, fetched and written.",
@@ -128,6 +157,7 @@ shapes! {
         "assert": "#file_assert" "What `test` expects of the file.",
     }
     DEFAULTS "defaults" "`defaults`" {
+        "model": "text" "For an agent that names none.",
         "preflight": "#preflight" "How servers are probed before a job.",
         "version_history": "int" "The versions kept for each resource; 1000 by default, 0 for all.",
         "run_history": "int" "The finished runs kept for each job; 0 for all.",
@@ -158,6 +188,7 @@ shapes! {
         "output": "any" "A binding for the result; by default the last step's.",
         "assert": "#job_assert" "What must hold at the end.",
         "timeout": "time" "Fails the job between steps. Waiting for people does not count.",
+        "budget": "#budget" "The tokens that all its agents may use.",
         "schedule": "#schedule" "Starts it by the clock.",
         "max_in_flight": "int" "The runs that may be active at once.",
         "serial": "bool" "One run at a time, even while it waits.",
@@ -218,6 +249,72 @@ shapes! {
         "stdout": "text" "Is part of stdout.",
         "code": "int" "Is the exit code, instead of 0.",
         "files": "[text]" "Each `OUTPUT/path` is a file that is not empty.",
+    }
+    AGENT_STEP "agent_step" "an `agent` step" + AGENT_KEYS + MODIFIERS + HOOKS - NOT_FOR_AGENTS, {
+        "agent": "text" "An entry of `agents`.",
+        "messages": "[message]" "What the user says, each after the reply to the one before.",
+        "prompt": "text | #literal" "The only message.",
+        "message_files": "[text]" "Files that hold the messages.",
+        "inputs": "[text]" "The artifacts that it gets a copy of.",
+        "outputs": "[text]" "The folders that become artifacts.",
+        "input_mapping": "{text}" "From its folder to an artifact.",
+        "output_mapping": "{text}" "From its folder to an artifact.",
+        "dir": "text" "Where its tools work, inside an input or output.",
+        "context_paths": "[text]" "Files that it has read before it starts.",
+        "verdicts": "[any]" "It must choose one: `name`, or `name: step` to go there.",
+        "output_schema": "map" "Reads its final reply as JSON under this schema.",
+        "assert": "#agent_assert" "What must hold afterwards.",
+    }
+    AGENT "agent" "an entry of `agents`" + AGENT_KEYS - NOT_FOR_AGENTS, {
+        "name": "text" "What steps call it.",
+        "description": "text" "What another agent is told of it.",
+        "source": "#source" "Its model.",
+        "fallback": "[#fallback]" "Tried in order, if the first turn cannot be had.",
+        "timeout": "time" "For the conversation; 30m by default, 0 for none.",
+        "attempts": "int" "For one request; 3 by default.",
+        "budget": "#budget" "The tokens of one conversation.",
+        "preflight": "bool" "`false` skips the one-token request before the job.",
+    }
+    SOURCE "source" "a model's `source`" {
+        "model": "text" "`PROVIDER/NAME`, or with `endpoint` any name.",
+        "endpoint": "text" "The base URL.",
+        "api_key_env": "text" "The variable that holds the key.",
+        "allow_insecure_http": "bool" "Allows plain HTTP beyond loopback.",
+        "string_tool_choice": "bool" "Forces a tool with `required`, and not by its name.",
+    }
+    FALLBACK "fallback" "a fallback" {
+        "source": "#source" "Its model.",
+    }
+    BUDGET "budget" "`budget`" {
+        "tokens": "int" "In and out together, as the provider reports them.",
+        "reserve_per_cell": "int" "With `across`, what a cell must have left to start.",
+    }
+    MCP_GRANT "mcp_grant" "an MCP grant" + GRANT + NARROWING {
+        "mcp": "text" "The server. Alone, it grants all its tools.",
+        "tools": "[text]" "Some of them.",
+        "tool": "text" "One, which alone takes `description`, `required`, `max_calls`, `args` and `allow_if`.",
+        "writes": "'allow | 'approve | #writes" "Whether it may call a `write` tool.",
+    }
+    CUSTOM_TOOL "custom_tool" "a custom tool" + GRANT + NARROWING {
+        "name": "text" "What the model calls it.",
+        "run": "text | #literal" "A command. Each `.args.X` in it is a parameter.",
+        "effect": "'read | 'write" "`read` says that it is safe to run again after a crash.",
+    }
+    BUILTIN_GRANT "builtin_grant" "a built-in tool" + GRANT {
+        "builtin": "text" "Its name.",
+    }
+    AGENT_GRANT "agent_grant" "a sub-agent" + GRANT {
+        "agent": "text" "An entry of `agents`.",
+    }
+    AGENT_ASSERT "agent_assert" "an agent's `assert`" {
+        "stdout": "text" "Is part of the final reply.",
+        "files": "[text]" "Each `OUTPUT/path` is a file that is not empty.",
+        "verdict": "text" "Is the one that it chose.",
+        "tool_calls": "[#expected_call]" "It asked for these, in this order.",
+    }
+    EXPECTED_CALL "expected_call" "an expected call" {
+        "name": "text" "The tool, as the model calls it.",
+        "args": "map" "Some of its arguments, compared as text.",
     }
     GET_STEP "get_step" "a `get` step" + HOOKS {
         "get": "text" "The artifact to create.",
@@ -416,7 +513,9 @@ fn type_schema(kind: &str) -> Value {
         (_, ("{", rest)) => {
             json!({"type": "object", "additionalProperties": type_schema(&rest[..rest.len() - 1])})
         }
-        ("text", _) => json!({"type": "string"}),
+        ("tool", _) => type_schema("text | #mcp_grant | #custom_tool | #builtin_grant | #agent_grant"),
+("message", _) => type_schema("text | #literal"),
+("text", _) => json!({"type": "string"}),
         ("time", _) => json!({"type": ["string", "number"]}),
         ("int", _) => or_var("integer"),
         ("number", _) => or_var("number"),

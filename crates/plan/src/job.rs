@@ -89,6 +89,9 @@ pub struct Job {
     pub tool_uses: Vec<ToolUse>,
     /// Whether it, or a job that it calls, has a step that may change something.
     pub may_write: bool,
+/// The models of each agent that it, or a job that it calls, can reach.
+pub models: Vec<ModelUse>,
+pub token_budget: Option<u64>,
 }
 
 #[derive(Debug, Default)]
@@ -110,13 +113,22 @@ pub struct Scheduling {
 #[derive(Clone, Debug)]
 pub struct ToolUse {
     pub server: Arc<Server>,
-    pub tool: String,
+    /// Empty for whatever the server offers.
+pub tool: String,
     /// The names of its arguments, unless they depend on the run.
     pub sends: Option<Vec<String>>,
     /// `job refund`, `resource bugs`.
     pub user: String,
     /// Where its arguments come from, if that is not plain to see.
     pub hint: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ModelUse {
+pub agent: String,
+/// One that works is enough.
+pub models: Vec<crate::Model>,
+pub preflight: bool,
 }
 
 impl ToolUse {
@@ -141,7 +153,7 @@ impl Job {
             scheduling: Scheduling::default(),
             gets: Vec::new(),
             tool_uses: Vec::new(),
-            may_write: false,
+            may_write: false, models: Vec::new(), token_budget: None,
         }
     }
 
@@ -172,9 +184,9 @@ impl Job {
         all
     }
 
-    /// The servers that it calls, each once.
+    /// The servers that it shares with other runs, each once.
     pub fn servers(&self) -> Vec<&Arc<Server>> {
-        let mut servers: Vec<_> = self.tool_uses.iter().map(|used| &used.server).collect();
+        let mut servers: Vec<_> = self.tool_uses.iter().map(|used| &used.server).filter(|server| server.workspace_folder().is_none()).collect();
         servers.sort_by_key(|server| &server.name);
         servers.dedup_by_key(|server| &server.name);
         servers

@@ -1,6 +1,7 @@
 //! Source text to a checked [`Plan`], and the small languages inside it: bindings, templates
 //! and conditions. This crate knows no network, database, clock or environment.
 
+mod agent;
 mod binding;
 mod condition;
 mod digest;
@@ -20,11 +21,12 @@ mod step;
 mod template;
 mod vars;
 
+pub use agent::{Agent, AgentStep, Builtin, Grant, GrantKind, Model, Sampling, Wire, tool_alias};
 pub use binding::{Binding, Pointer};
 pub use condition::Condition;
 pub use digest::{digest, digest_bytes};
 pub use error::{Code, Error, Result, counted, did_you_mean};
-pub use job::{Job, JobExpectations, Plan, Preflight, Scheduling, Settings, ToolUse};
+pub use job::{Job, JobExpectations, ModelUse, Plan, Preflight, Scheduling, Settings, ToolUse};
 pub use json::parse_json;
 pub use read::{FILE_LIMIT_BYTES, Sources, parse_duration, read_plan, read_servers, read_vars};
 pub use resource::{McpStage, Resource, ResourceType, Stage};

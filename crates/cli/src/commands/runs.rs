@@ -105,14 +105,15 @@ fn print_record(record: &Record) {
     let Some(headline) = progress::headline(record) else { return };
     let action = record.request.as_deref().map(progress::action).unwrap_or_default();
     output::data(format!("{headline}  {action}").trim_end());
-    for part in ["arguments", "values", "stdin"] {
+    for part in ["messages", "arguments", "values", "stdin"] {
         record
             .request
             .iter()
-            .filter_map(|request| request.get(part))
+            .filter_map(|request| request.get(part)).filter(|value| value.as_array().is_none_or(|list| !list.is_empty()))
             .for_each(|value| field(part, value));
     }
-    match &record.outcome {
+    progress::said(record).iter().for_each(output::data);
+match &record.outcome {
         Outcome::Done(fields) => {
             for part in ["result", "stderr"] {
                 fields.get(part).into_iter().for_each(|value| field(part, value));

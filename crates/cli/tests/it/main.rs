@@ -4,11 +4,14 @@
 
 mod support;
 
+mod agents;
 mod catalog;
 mod control_flow;
 mod crashes;
+mod examples;
 mod http_faults;
 mod manual;
+mod models;
 mod oauth;
 mod properties;
 mod resources;

@@ -37,7 +37,7 @@ pub(crate) struct Core {
     pub(crate) file: PipelineFile,
     pub(crate) options: Options,
     pub(crate) store: Store,
-    pub(crate) gate: Gate,
+    pub(crate) gate: Gate, pub(crate) providers: crate::agent::Providers,
     /// Once cancelled, no new effect starts, and runs are released to their next owner.
     pub(crate) closing: CancellationToken,
     pub(crate) tasks: TaskTracker,
@@ -125,7 +125,7 @@ impl Engine {
             gate: Gate::new(environment, logins),
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),
-            versions: Default::default(),
+            versions: Default::default(), providers: Default::default(),
             watch: Default::default(),
             chores: Default::default(),
             scheduler: Default::default(),

@@ -5,7 +5,7 @@ use crate::{Code, Error, Result, Version};
 use futures::future::join_all;
 use parking_lot::Mutex;
 use ratchetflow_gate::{Gate, Server};
-use ratchetflow_plan::{Job, ToolUse};
+use ratchetflow_plan::{Job, ModelUse, ToolUse};
 use std::{collections::HashMap, sync::Arc, time::Duration, time::Instant};
 
 /// By job: the version that last passed, and when.
@@ -18,9 +18,10 @@ impl Engine {
         self.0.check_environment(jobs)
     }
 
-    /// Asks each server that these jobs call for its tools, and reports every problem together.
+    /// Asks each server of these jobs for its tools, and each model for a token,
+/// and reports every problem together.
     pub async fn check_live(&self, jobs: &[&Job], timeout: Duration) -> Vec<Error> {
-        problems(&self.0.gate, jobs, timeout).await
+        self.0.problems(jobs, timeout).await
     }
 }
 
@@ -29,16 +30,24 @@ impl Core {
         &self,
         jobs: impl IntoIterator<Item = &'j Job>,
     ) -> Result<()> {
-        let mut servers: Vec<_> = jobs.into_iter().flat_map(Job::servers).collect();
+        let jobs: Vec<_> = jobs.into_iter().collect();
+let keys = models_of(&jobs).into_iter().filter_map(|used| self.check_key(used).err());
+let mut servers: Vec<_> = jobs.iter().copied().flat_map(Job::servers).collect();
         servers.sort_by_key(|server| &server.name);
         servers.dedup_by_key(|server| &server.name);
-        Error::all_of(servers.into_iter().filter_map(|server| self.gate.server(server).err()))
+        Error::all_of(servers.into_iter().filter_map(|server| self.gate.server(server).err()).chain(keys))
     }
 
-    /// Whether the job's servers can be reached. Their tools are checked call by call.
+    async fn problems(&self, jobs: &[&Job], timeout: Duration) -> Vec<Error> {
+let probes: Vec<_> = models_of(jobs).into_iter().filter(|used| used.preflight).map(|used| self.probe_models(used, timeout)).collect();
+let (of_servers, of_models) = futures::join!(problems(&self.gate, jobs, timeout), join_all(probes));
+of_servers.into_iter().chain(of_models.into_iter().filter_map(Result::err)).collect()
+}
+
+/// Whether the job's servers can be reached. Their tools are checked call by call.
     pub(super) async fn probe_servers(&self, version: &Version, job: &Job) -> Result<()> {
         let away =
-            [Code::DependencyFailure, Code::Timeout, Code::Unauthenticated, Code::LoginRequired];
+            [Code::DependencyFailure, Code::Timeout, Code::Unauthenticated, Code::LoginRequired, Code::ProviderError];
         self.preflight(version, job, false)
             .await
             .or_else(|error| if away.contains(&error.code) { Err(error) } else { Ok(()) })
@@ -61,7 +70,7 @@ impl Core {
         {
             return Ok(());
         }
-        let found = Box::pin(problems(&self.gate, &[job], settings.timeout)).await;
+        let found = Box::pin(self.problems(&[job], settings.timeout)).await;
         if found.is_empty() {
             self.preflights.0.lock().insert(job.name.clone(), (version.id.clone(), Instant::now()));
         }
@@ -73,9 +82,18 @@ impl Core {
     }
 }
 
+/// Each set of models once, however many agents use it.
+fn models_of<'j>(jobs: &[&'j Job]) -> Vec<&'j ModelUse> {
+let mut distinct: Vec<&ModelUse> = Vec::new();
+for used in jobs.iter().flat_map(|job| &job.models) {
+if distinct.iter().all(|known| (&known.models, known.preflight) != (&used.models, used.preflight)) { distinct.push(used); }
+}
+distinct
+}
+
 async fn problems(gate: &Gate, jobs: &[&Job], timeout: Duration) -> Vec<Error> {
     let mut by_server = std::collections::BTreeMap::<_, Vec<&ToolUse>>::new();
-    for call in jobs.iter().flat_map(|job| &job.tool_uses) {
+    for call in jobs.iter().flat_map(|job| &job.tool_uses).filter(|used| used.server.workspace_folder().is_none()) {
         by_server.entry(&call.server.name).or_default().push(call);
     }
     let probe = async |calls: Vec<&ToolUse>| {
@@ -94,7 +112,8 @@ async fn problems(gate: &Gate, jobs: &[&Job], timeout: Duration) -> Vec<Error> {
 }
 
 async fn check_calls(server: &Arc<Server>, calls: &[&ToolUse]) -> Result<Vec<Error>> {
-    let names: Vec<_> = calls.iter().map(|call| call.tool.as_str()).collect();
+    let calls: Vec<_> = calls.iter().copied().filter(|call| !call.tool.is_empty()).collect();
+let names: Vec<_> = calls.iter().map(|call| call.tool.as_str()).collect();
     let check = |(tool, call): (Result<Arc<ratchetflow_gate::Tool>>, &&ToolUse)| {
         let tool = tool?;
         let Some(sent) = &call.sends else { return Ok(()) };
@@ -119,7 +138,7 @@ async fn check_calls(server: &Arc<Server>, calls: &[&ToolUse]) -> Result<Vec<Err
         .check_tools(&names)
         .await?
         .into_iter()
-        .zip(calls)
+        .zip(&calls)
         .filter_map(|pair| check(pair).err())
         .collect())
 }

@@ -7,6 +7,7 @@ use crate::walk::{Flow, Place, RecordKind, Request};
 use crate::{Code, Error, Result, Status};
 use ratchetflow_plan::{Across, Axis, Scope, Step, as_text, digest, kind_of, parse_json};
 use serde_json::{Map, Value, json};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{collections::HashMap, sync::Arc};
 
 const CELL_LIMIT: usize = 100_000;
@@ -37,15 +38,24 @@ pub(super) async fn run(
         limit: across.max_in_flight,
         decides: |_| false,
     };
-    let parent = &*scope;
+    let ceiling = across.token_budget.map(|budget| at.child("#budget").decide(at.walk.tokens_used() + budget)).transpose()?;
+let (parent, ceiling, in_flight) = (&*scope, ceiling.and_then(|ceiling| ceiling.as_u64()), &AtomicU64::new(0));
     let joined = fork
         .run(|position, stop| {
             let cell: &Cell = &cells[position];
             let context = Place { stop, ..context.child(&cell.key) };
             Box::pin(async move {
                 let mut own = parent.branch().with("vars", cell.vars.clone());
-                (run_once(&context, step, &cell.name, &mut own).await, own.added)
-            })
+                let reserved = (in_flight.fetch_add(1, Relaxed) + 1) * across.reserve_per_cell;
+let has_room = |ceiling| context.child("#admitted").decide(context.walk.tokens_used() + reserved.max(1) <= ceiling);
+let ended = match ceiling.map(has_room).transpose() {
+Ok(Some(admitted)) if *admitted == false => Ok(None),
+Ok(_) => run_once(&context, step, &cell.name, &mut own).await,
+Err(stop) => Err(stop),
+};
+in_flight.fetch_sub(1, Relaxed);
+(ended, own.added)
+})
         })
         .await?;
 

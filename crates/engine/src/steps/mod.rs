@@ -5,6 +5,7 @@
 //! is part of. Its own place is the context and its key, whatever blocks stand around it.
 
 mod across;
+mod agent;
 mod approval;
 mod ask;
 mod attempts;
@@ -161,7 +162,8 @@ fn run_kind<'a>(
         StepKind::Approval(question) => approval::run(at, question, scope).boxed(),
         StepKind::Ask(question) => ask::run(at, question, scope).boxed(),
         StepKind::Task(task) => task::run(at, task, scope, desk).boxed(),
-        StepKind::Get(get) => get::run(at, &step.key, get, scope).boxed(),
+        StepKind::Agent(agent) => agent::run(at, agent, scope).boxed(),
+StepKind::Get(get) => get::run(at, &step.key, get, scope).boxed(),
         StepKind::Put(put) => put::run(at, put, scope).boxed(),
         StepKind::Job { name, arguments } => job::call(at, name, arguments, scope).boxed(),
         StepKind::LoadVar { name, file, inputs } => {

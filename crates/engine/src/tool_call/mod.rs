@@ -8,6 +8,7 @@ mod stage;
 mod task;
 
 pub(crate) use pages::collect_pages;
+pub(crate) use send::backoff;
 pub(crate) use stage::structured_or_parsed;
 
 use crate::walk::{Flow, Place, RecordKind, Settled, Stop, require_yes};
@@ -29,6 +30,8 @@ pub(crate) struct ToolCall<'c> {
     pub(crate) writes: &'c Writes,
     /// It is repeated freely whatever the server says, as a resource's `check` and `in` are.
     pub(crate) is_read: bool,
+/// Set for a server that runs in an agent's workspace.
+pub(crate) bench: Option<&'c crate::agent::Bench<'c>>,
 }
 
 impl ToolCall<'_> {

@@ -3,12 +3,12 @@
 //! Effects match by *slot*: their key without the parts that count tries. The inheritance is a
 //! record of the new run, which therefore needs nothing of the old journal.
 
-use super::{INTENT, Outcome, REPEATABLE_INTENT, Record, WINNER};
+use super::{Class, INTENT, Outcome, REPEATABLE_INTENT, Record, RecordKind, WINNER};
 use crate::{Code, Error, Result, WaitKind};
 use ratchetflow_store::{self as store, Answer, Claim};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub(crate) const INHERITANCE: &str = "#inherited";
 /// In the key of a hook that follows anything but a success. Such hooks always run afresh.
@@ -16,7 +16,7 @@ pub(crate) const AFTERMATH: &str = "#aftermath";
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Inheritance {
-    effects: HashMap<String, Effect>,
+    effects: BTreeMap<String, Effect>,
     /// With the hash of the question.
     answers: HashMap<String, (String, Answer)>,
 }
@@ -39,7 +39,14 @@ impl Inheritance {
                     inheritance = Self::read(earlier)?
                 }
                 _ if record.inherited => {}
-                _ if record.kind.is_work() || entry.key.ends_with(WINNER) => {
+Outcome::Failed(failure) if record.kind == RecordKind::Step && failure.class == Class::Failed && failure.error.code != Code::Timeout => {
+inheritance.retry_conversation(entry.key.trim_end_matches("/#end"));
+}
+                _ if record.kind == RecordKind::Conversation => {
+inheritance.retry_conversation(&entry.key);
+inheritance.add(&entry.key, record);
+}
+_ if record.kind.is_work() || entry.key.ends_with(WINNER) => {
                     inheritance.add(&entry.key, record)
                 }
                 _ => {}
@@ -71,7 +78,11 @@ impl Inheritance {
     fn add(&mut self, key: &str, Record { hash, outcome, .. }: Record) {
         let intended = key.strip_suffix(INTENT).or(key.strip_suffix(REPEATABLE_INTENT));
         let slot = slot(intended.unwrap_or(key));
-        let wrote =
+        if let Some((step, _)) = slot.split_once("/#turn").filter(|_| intended.is_some()) {
+// A conversation that has changed would begin anew, and might write again.
+self.effects.entry(step.to_owned()).and_modify(|conversation| conversation.wrote = true);
+}
+let wrote =
             intended.is_some() || self.effects.get(&slot).is_some_and(|effect| effect.wrote);
         let outcome = match outcome {
             Outcome::Intent => Outcome::Unknown(
@@ -85,7 +96,16 @@ impl Inheritance {
         self.effects.insert(slot, Effect { hash, outcome, wrote });
     }
 
-    /// Drops all that belongs to the steps with these keys.
+    /// Drops the turns of a conversation that was begun anew, or came to a wrong end that a
+/// replay would only come to again. One that has written must be replayed all the same.
+fn retry_conversation(&mut self, step: &str) {
+let step = slot(step);
+if self.effects.get(&step).is_some_and(|conversation| !conversation.wrote) {
+self.effects.extract_if(format!("{step}/#turn")..format!("{step}/#turo"), |_, _| true).for_each(drop);
+}
+}
+
+/// Drops all that belongs to the steps with these keys.
     pub(crate) fn forget(&mut self, steps: &HashSet<&str>) {
         // Markers of visits and cells come first in a slot, and then the key of the job's step.
         let is_kept = |slot: &String| {

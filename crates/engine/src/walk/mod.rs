@@ -87,11 +87,15 @@ impl Walk {
             key: String::new(),
             step: name.into(),
             stop: self.journal.cancelled.clone(),
-            deadline: None,
-        }
+            deadline: None, token_ceiling: None }
     }
 
-    pub(crate) fn is_observed(&self) -> bool {
+    pub(crate) fn tokens_used(&self) -> u64 {
+let metrics = self.journal.metrics();
+metrics.tokens_in + metrics.tokens_out
+}
+
+pub(crate) fn is_observed(&self) -> bool {
         self.engine.options.observer.is_some() && !self.journal.is_scratch()
     }
 

@@ -24,6 +24,8 @@ pub(crate) struct Place<'w> {
     pub(crate) stop: CancellationToken,
     /// After this, the job's `timeout` lets no step begin.
     pub(crate) deadline: Option<Instant>,
+/// The run's count of tokens at which a job's `budget` is spent.
+pub(crate) token_ceiling: Option<u64>,
 }
 
 /// The outcome of an effect that may be a write.
@@ -52,7 +54,10 @@ impl Request {
         Self::new(RecordKind::Decision, Value::Null)
     }
 
-    /// Makes the hash depend on something that is not shown.
+    /// Shows something that the hash does not depend on.
+pub(crate) fn showing(self, value: Value) -> Self { Self { shown: Some(value.into()), ..self } }
+
+/// Makes the hash depend on something that is not shown.
     pub(crate) fn salted(mut self, digest: &str) -> Self {
         self.hash.extend(digest.get(..8));
         self
@@ -66,7 +71,7 @@ impl<'w> Place<'w> {
             walk: self.walk,
             step: self.step.clone(),
             stop: self.stop.clone(),
-            deadline: self.deadline,
+            deadline: self.deadline, token_ceiling: self.token_ceiling,
         }
     }
 
@@ -92,7 +97,13 @@ impl<'w> Place<'w> {
         }
     }
 
-    fn notice(&self, record: &Record) {
+    /// What this run has recorded here, or else inherits.
+pub(crate) fn recalled(&self, request: &Request) -> Flow<Option<Outcome>> {
+let inherit = || Some(self.append(request, self.walk.inheritance.effect(&self.key, &request.hash)?, Urgency::Relaxed, true));
+Ok(self.recorded(request)?.or_else(inherit))
+}
+
+fn notice(&self, record: &Record) {
         self.walk.has_worked.fetch_or(record.kind.is_work() && !record.inherited, Relaxed);
     }
 
@@ -173,13 +184,8 @@ impl<'w> Place<'w> {
         prepare: impl Future<Output = Result<(Repeat, P), Failure>>,
     ) -> Flow<Settled> {
         let journal = &self.walk.journal;
-        if let Some(outcome) = self.recorded(&request)? {
-            return self.conclude(outcome);
-        }
-        if let Some(outcome) = self.walk.inheritance.effect(&self.key, &request.hash) {
-            return self.conclude(self.append(&request, outcome, Urgency::Relaxed, true));
-        }
-        let [intent, repeatable_intent] =
+        if let Some(outcome) = self.recalled(&request)? { return self.conclude(outcome); }
+let [intent, repeatable_intent] =
             [INTENT, REPEATABLE_INTENT].map(|part| self.child(&part[1..]));
         if intent.recorded(&request)?.is_some() {
             return self.lose(&request);

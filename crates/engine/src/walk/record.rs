@@ -33,7 +33,13 @@ pub enum RecordKind {
     Call,
     /// A shell command.
     Command,
-    /// The versions that a job's gets fetch.
+    /// An agent's start, with the hash of all that it is given.
+Conversation,
+/// A model's reply.
+Turn,
+/// The error that a model got for a call.
+Refusal,
+/// The versions that a job's gets fetch.
     Selection,
     /// Files read from an artifact, or made into one.
     Files,
@@ -68,7 +74,7 @@ impl Record {
 impl RecordKind {
     /// Whether it is a step's own work, which a resumed run does not do again.
     pub(crate) fn is_work(self) -> bool {
-        matches!(self, Self::Call | Self::Command | Self::Task)
+        matches!(self, Self::Call | Self::Command | Self::Task | Self::Conversation | Self::Turn | Self::Refusal)
     }
 }
 

@@ -57,7 +57,7 @@ impl From<Error> for Failure {
             | Code::CommandFailed
             | Code::AssertionFailed
             | Code::JobAssertionFailed
-            | Code::MaxVisitsExceeded => Class::Failed,
+            | Code::MaxVisitsExceeded | Code::RequiredToolUnmet | Code::AgentLooping => Class::Failed,
             _ => Class::Errored,
         };
         Self {

@@ -61,7 +61,7 @@ impl Connection {
             }
             Target::Stdio(launch) => {
                 let (lines, child) =
-                    launch.start(&declared.name, reply_limit, shared.environment.clone())?;
+                    launch.start(&declared.name, reply_limit, shared.environment.clone(), notices.clone())?;
                 let pipes = lines.state.clone();
                 let _roomy = pipes.listing.clone();
                 (handler.serve_with_lifecycle(lines, lifecycle).await, Some(child), Some(pipes))

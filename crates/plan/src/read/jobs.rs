@@ -42,7 +42,7 @@ fn job<'d>(name: &str, fields: Fields<'d>, declared: &Declared<'d>) -> (Job, lin
         scheduling: scheduling(name, fields),
         gets: reader.gets,
         tool_uses: reader.tool_uses,
-        may_write: reader.may_write,
+        may_write: reader.may_write, models: reader.models, token_budget: fields.read("budget", super::steps::agent::token_budget),
         input_schema,
         hooks,
         output,

@@ -80,7 +80,7 @@ fn resource_type(fields: Fields, servers: &Servers) -> Option<Arc<ResourceType>>
                 other.error_on_key(format!("`{}` cannot stand beside `mcp`", other.key()), None);
             }
             let mcp = item.fields(&format::MCP_CONFIG)?;
-            let server = servers.find(mcp.need("server")?)?;
+            let server = servers.find_shared(mcp.need("server")?)?;
             (
                 STAGES
                     .map(|(name, roots)| mcp.get(name).map(|item| mcp_stage(item, roots, &server))),

@@ -4,13 +4,22 @@ use super::item::{Fields, Item};
 use super::yaml::Origin;
 use super::{Files, Named, catalog};
 use crate::{Auth, Http, OAuth, Retry, Server, Session, Setting, Stdio, Transport};
-use crate::{check_endpoint, digest, format};
+use crate::{digest, format};
 use serde_json::json;
 use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
 pub(super) type Servers = Named<Arc<Server>>;
 
 const REVISIONS: [&str; 5] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"];
+
+impl Servers {
+/// The server that `item` names, for a user that has no workspace to run it in.
+pub(super) fn find_shared(&self, item: Item) -> Option<Arc<Server>> {
+let server = self.find(item)?;
+let help = "make its `cwd` absolute, or leave it out for the pipeline's folder";
+if server.workspace_folder().is_some() { item.error_with("a server with a relative `cwd` runs in an agent's workspace, so only agents can use it", help) } else { Some(server) }
+}
+}
 
 pub(super) fn read(list: Option<Item>, files: &Files) -> Servers {
     Named::read("MCP server", list, &format::SERVER, |name, fields| {
@@ -69,13 +78,8 @@ fn http(fields: Fields, endpoint: Item) -> Option<Transport> {
         auth,
         proxy: fields.read("proxy", whole_setting),
         ca_file: fields.read("ca_file", whole_setting),
-        endpoint: match whole_setting(endpoint)? {
-            Setting::Text(url) if let Err(why) = check_endpoint(&url, allow_insecure_http) => {
-                return endpoint.error(why);
-            }
-            setting => setting,
-        },
-    }))
+        endpoint: super::models::endpoint(endpoint, allow_insecure_http)?,
+}))
 }
 
 fn header(item: Item, auth: &Auth) -> Option<Setting> {
@@ -122,7 +126,7 @@ fn setting(item: Item) -> Option<Setting> {
 
 /// A setting where a variable inside longer text can only be a mistake. In `args` and `env` it
 /// may be meant for a shell.
-fn whole_setting(item: Item) -> Option<Setting> {
+pub(super) fn whole_setting(item: Item) -> Option<Setting> {
     let setting = setting(item)?;
     let text = item.json_as_written().as_str().unwrap_or_default().replace("$$", "");
     let starts_name = |rest: &str| rest.starts_with(|c: char| c.is_ascii_uppercase() || c == '{');

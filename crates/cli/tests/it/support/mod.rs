@@ -1,8 +1,10 @@
 mod fake;
+mod model;
 mod served;
 mod web;
 
 pub use fake::*;
+pub use model::*;
 pub use served::*;
 pub use web::*;
 

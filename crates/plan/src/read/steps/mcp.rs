@@ -8,7 +8,7 @@ use serde_json::json;
 
 impl StepReader<'_, '_> {
     pub(super) fn mcp(&mut self, selector: Item, fields: Fields) -> Option<StepKind> {
-        let server = self.declared.servers.find(selector);
+        let server = self.declared.servers.find_shared(selector);
         let arguments = self.arguments(fields, "arguments");
         let (writes, listing) = (writes(fields, &self.visible), listing(fields));
         let (at, server) = (fields.need("tool")?, server?);
@@ -47,7 +47,7 @@ pub(in crate::read) fn check_may_write(declared: Option<&CatalogTool>, tool: Ite
     if declared.is_some_and(|tool| tool.effect == Effect::Write) && owner.get("writes").is_none() {
         let help = "add `writes: allow`, or `writes: approve` to show a person the arguments first";
         tool.error_with::<()>(
-            format!("`{}` writes, and this step may not", tool.as_text().unwrap_or_default()),
+            format!("`{}` writes, and that is not allowed here", tool.as_text().unwrap_or_default()),
             help,
         );
     }

@@ -1,8 +1,10 @@
 //! Reads a job's steps in order, keeping track of what each may refer to.
 
 mod across;
+pub(super) mod agent;
 mod artifacts;
 mod blocks;
+mod grants;
 pub(super) mod mcp;
 mod questions;
 mod resources;
@@ -32,7 +34,7 @@ pub(super) struct StepReader<'r, 'd> {
     pub(super) visible: Visible,
     pub(super) gets: Vec<(String, Arc<Get>)>,
     pub(super) tool_uses: Vec<ToolUse>,
-    pub(super) may_write: bool,
+    pub(super) may_write: bool, pub(super) models: Vec<crate::ModelUse>,
     pub(super) mentions: Mentions<'d>,
     name_counts: HashMap<String, usize>,
     /// How many `try`s are around the step being read.
@@ -48,7 +50,7 @@ impl<'r, 'd> StepReader<'r, 'd> {
             visible: Visible::in_job(payload),
             gets: Vec::new(),
             tool_uses: Vec::new(),
-            may_write: false,
+            may_write: false, models: Vec::new(),
             mentions: Mentions::default(),
             name_counts: HashMap::new(),
             tries: 0,
@@ -56,18 +58,19 @@ impl<'r, 'd> StepReader<'r, 'd> {
         }
     }
 
-    fn step(&mut self, item: Item<'d>, position: Position) -> Option<Step> {
-        let count = self.declared.step_count.replace(self.declared.step_count.get() + 1);
-        if count >= STEP_LIMIT {
-            return if count == STEP_LIMIT {
-                item.error("the file is over the limit of 10,000 steps")
-            } else {
-                None
-            };
-        }
-        let (selector, fields) = select_kind(item)?;
+    fn count_step(&self, item: Item) -> Option<()> {
+match self.declared.step_count.replace(self.declared.step_count.get() + 1) {
+..STEP_LIMIT => Some(()),
+STEP_LIMIT => item.error("the file is over the limit of 10,000 steps"),
+_ => None,
+}
+}
+
+fn step(&mut self, item: Item<'d>, position: Position) -> Option<Step> {
+self.count_step(item)?;
+let (selector, fields) = select_kind(item)?;
         if let Some(item) =
-            fields.get("to").or(fields.get("max_visits")).filter(|_| position != Position::Plan)
+            fields.get("to").or(fields.get("max_visits")).or(routes::verdicts(fields).into_iter().find_map(|(_, target)| target)).filter(|_| position != Position::Plan)
         {
             item.error_on_key("only a step directly in `plan` can route".into(), None);
         }
@@ -101,11 +104,12 @@ impl<'r, 'd> StepReader<'r, 'd> {
         if let Some(StepKind::Get(get)) = &kind {
             self.gets.push((key.clone(), get.clone()));
         }
-        let timeout = fields.get("timeout").or_else(|| self.task_entry(fields)?.get("timeout"));
-        Some(Step {
-            attempts: fields.read("attempts", |item| item.integer(1..=1000)).unwrap_or(1),
-            timeout: timeout.and_then(Item::positive_duration),
-            route: None,
+        let (attempts, timeout) = if fields.get("agent").is_some() { (None, self.agent_timeout(fields)) } else {
+if let Some(item) = fields.get("budget").filter(|_| fields.get("across").is_none()) { item.error_on_key("`budget` is for an agent, a job, or a step with `across`".into(), None); }
+let timeout = fields.get("timeout").or_else(|| self.task_entry(fields)?.get("timeout"));
+(fields.read("attempts", |item| item.integer(1..=1000)), timeout.and_then(Item::positive_duration))
+};
+Some(Step { attempts: attempts.unwrap_or(1), timeout, route: None,
             kind: kind?,
             name,
             key,
@@ -127,7 +131,7 @@ impl<'r, 'd> StepReader<'r, 'd> {
             "approval" => self.approval(selector),
             "ask" => self.ask(selector),
             "task" => self.task(selector, fields),
-            "get" => self.get(selector, fields, position),
+            "agent" => self.agent_step(selector, fields), "get" => self.get(selector, fields, position),
             "put" => self.put(selector, fields),
             "load_var" => self.load_var(selector, fields),
             "job" => {
@@ -179,7 +183,7 @@ impl<'r, 'd> StepReader<'r, 'd> {
 /// Where a step's name is written, if anywhere. A `try` goes by the name of its step.
 fn name_of(step: Item<'_>) -> Option<Item<'_>> {
     let fields = step.as_fields()?;
-    let own = ["name", "tool", "task", "get", "put", "job", "load_var"]
+    let own = ["name", "tool", "task", "agent", "get", "put", "job", "load_var"]
         .iter()
         .find_map(|key| fields.get(key));
     own.filter(|item| item.as_text().is_some() || item.key() == "name")
@@ -202,7 +206,7 @@ fn select_kind(item: Item<'_>) -> Option<(Option<Item<'_>>, Fields<'_>)> {
             ));
         }
         for field in unknown {
-            field.refuse_key("a step", &["agent", "ensemble"], known.clone());
+            field.refuse_key("a step", &["ensemble"], known.clone());
         }
         return Some((None, unchecked));
     };
@@ -223,7 +227,7 @@ fn shape(kind: &StepKind) -> StepShape {
         StepKind::Approval(_) | StepKind::Put(_) => (&["answer"], None),
         StepKind::Ask(ask) => (&["answer"], ask.schema.clone()),
         StepKind::Task(task) => (&["answer"], task.output_schema.clone()),
-        StepKind::Try(step) => return shape(&step.kind),
+        StepKind::Agent(step) => (&["verdict", "note"], step.output_schema.clone()), StepKind::Try(step) => return shape(&step.kind),
         _ => (&[], None),
     };
     StepShape { fields: Some(fields), result }
