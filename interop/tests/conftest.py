@@ -3,8 +3,10 @@ import os
 import signal
 import socket
 import subprocess
+import threading
 import time
 from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -65,8 +67,10 @@ def start():
     """Starts a process, waits until it listens on `port`, and ends its group after the test."""
     started = []
 
-    def start(*command, port, **env):
-        process = subprocess.Popen(list(map(str, command)), env=os.environ | env, process_group=0)
+    def start(*command, port, stderr=None, **env):
+        process = subprocess.Popen(
+            list(map(str, command)), env=os.environ | env, process_group=0, stderr=stderr
+        )
         started.append(process)
         eventually(lambda: listening(port) or process.poll() is not None)
         assert process.poll() is None
@@ -80,10 +84,49 @@ def start():
 
 
 @pytest.fixture
-def refund(start):
-    """The refund example, published and served: its MCP address and a token."""
+def serve(start):
+    """Starts the server, and returns its address. What it prints goes to server.log."""
+
+    def serve(*args, **env):
+        port = free_port()
+        with open("server.log", "a") as log:
+            command = ["ratchetflow", "serve", *args, "--listen", f"127.0.0.1:{port}"]
+            start(*command, port=port, stderr=log, **env)
+        eventually(
+            lambda: f"listening on http://127.0.0.1:{port}" in Path("server.log").read_text()
+        )
+        return f"http://127.0.0.1:{port}"
+
+    return serve
+
+
+@pytest.fixture
+def refund(serve):
+    """The refund example, published and served: its address, and all that `token create` says."""
     run("ratchetflow", "init")
     ratchetflow("publish", file="refund.yml")
-    token, port = ratchetflow("token create", file="refund.yml")["token"], free_port()
-    start("ratchetflow", "serve", "refund.yml", "--listen", f"127.0.0.1:{port}", port=port)
-    return f"http://127.0.0.1:{port}/mcp", token
+    url = serve("refund.yml", "--trigger-rate-limit=0")
+    return url, ratchetflow("token create", "--public-url", url, file="refund.yml")
+
+
+@pytest.fixture
+def web():
+    """Starts an HTTP server that answers each POST with `reply(path, headers, body)` as JSON."""
+    servers = []
+
+    def web(reply):
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                body = self.rfile.read(int(self.headers["content-length"]))
+                self.send_response(200)
+                self.send_header("content-type", "application/json")
+                self.end_headers()
+                self.wfile.write(json.dumps(reply(self.path, self.headers, body)).encode())
+
+        servers.append(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        threading.Thread(target=servers[-1].serve_forever, daemon=True).start()
+        return f"http://127.0.0.1:{servers[-1].server_port}"
+
+    yield web
+    for server in servers:
+        server.shutdown()

@@ -1,6 +1,7 @@
 //! All that the command prints. Text from tools and people stays text on a terminal.
 
 use console::{Alignment, measure_text_width, pad_str, style};
+pub use ratchetflow::words::{brief, duration, plain, readable};
 use ratchetflow::{Error, Status};
 use serde::Serialize;
 use serde_json::Value;
@@ -37,26 +38,6 @@ impl From<Status> for Exit {
     }
 }
 
-/// Spells out what could redraw a terminal or reorder a line, and so disguise an approval.
-pub fn plain(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for letter in text.replace("\r\n", "\n").chars() {
-        let reorders = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        match reorders || letter.is_control() && !matches!(letter, '\n' | '\t') {
-            true => safe.push_str(&format!("\\u{:04x}", letter as u32)),
-            false => safe.push(letter),
-        }
-    }
-    safe
-}
-
-/// One line of at most `width` characters.
-pub fn brief(text: &str, width: usize) -> String {
-    let line = text.chars().map(|letter| if letter.is_whitespace() { ' ' } else { letter });
-    let more = text.chars().nth(width).is_some();
-    plain(&line.take(width).chain(more.then_some('…')).collect::<String>())
-}
-
 /// A line of data. A reader that has gone, as `head` does, is no error.
 pub fn data(text: impl AsRef<str>) {
     let text = text.as_ref();
@@ -74,11 +55,6 @@ pub fn data(text: impl AsRef<str>) {
 
 pub fn json(value: &impl Serialize) {
     data(format!("{:#}", serde_json::json!(value)));
-}
-
-/// Text as it is, and anything else as JSON.
-pub fn readable(value: &Value) -> String {
-    value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned)
 }
 
 /// A line for the person. It may be styled, so pass foreign text through [`plain`] first.
@@ -123,16 +99,6 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
         let cells =
             row.iter().zip(widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None));
         data(cells.collect::<Vec<_>>().join("  ").trim_end());
-    }
-}
-
-/// `3ms`, `1.2s`, `4m05s`.
-pub fn duration(milliseconds: u64) -> String {
-    match (milliseconds, milliseconds / 1000) {
-        (..1000, _) => format!("{milliseconds}ms"),
-        (_, ..60) => format!("{:.1}s", milliseconds as f64 / 1000.0),
-        (_, seconds @ ..3600) => format!("{}m{:02}s", seconds / 60, seconds % 60),
-        (_, seconds) => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
     }
 }
 

@@ -2,9 +2,9 @@
 
 use crate::output::{self, brief, duration};
 use console::style;
+pub use ratchetflow::words::action;
 use ratchetflow::{Event, Observer, Outcome, Record, RecordKind, Turn};
 use serde::Deserialize;
-use serde_json::Value;
 use std::sync::Arc;
 
 pub fn live() -> Option<Observer> {
@@ -34,7 +34,7 @@ pub fn live() -> Option<Observer> {
                     console::Color::Yellow
                 };
                 output::note(style(line).for_stderr().fg(color).to_string());
-said(&record).iter().for_each(output::note);
+                said(&record).iter().for_each(output::note);
             }
         }
         _ => {}
@@ -43,39 +43,36 @@ said(&record).iter().for_each(output::note);
 
 /// What a model said and asked for in a turn.
 pub fn said(record: &Record) -> Vec<String> {
-let turn = record.value().filter(|_| record.kind == RecordKind::Turn).and_then(|turn| Turn::deserialize(&**turn).ok()).unwrap_or_default();
-let calls = turn.calls().map(|call| format!("    calls {}", brief(&format!("{} {}", call.name, call.arguments), 200)));
-turn.text().lines().map(|line| format!("    │ {}", output::plain(line))).chain(calls).collect()
-}
-
-/// What a request does, in a few words.
-pub fn action(request: &Value) -> String {
-    match (request["server"].as_str(), request["tool"].as_str()) {
-        (Some(server), Some(tool)) => brief(&format!("{server}.{tool}"), 80),
-        (None, Some(tool)) => brief(tool, 80),
-_ if request.get("model").is_some() => brief(request["model"].as_str().unwrap_or_default(), 80),
-_ if request.get("task_id").is_some() => "waiting for the tool's task".to_owned(),
-        _ => brief(request["run"].as_str().unwrap_or_default().trim(), 60),
-    }
+    let turn = record
+        .value()
+        .filter(|_| record.kind == RecordKind::Turn)
+        .and_then(|turn| Turn::deserialize(&**turn).ok())
+        .unwrap_or_default();
+    let calls = turn.calls().map(|call| {
+        format!("    calls {}", brief(&format!("{} {}", call.name, call.arguments), 200))
+    });
+    turn.text().lines().map(|line| format!("    │ {}", output::plain(line))).chain(calls).collect()
 }
 
 /// None for records that are only the engine's bookkeeping.
 pub fn headline(record: &Record) -> Option<String> {
+    if record.is_bookkeeping() {
+        return None;
+    }
     let (step, took) = (brief(&record.step, 60), duration(record.duration_ms));
     Some(match (record.kind, &record.outcome) {
-        (RecordKind::Guard, Outcome::Done(held)) if **held == false => {
+        (RecordKind::Guard, _) => {
             format!("- {step}  skipped: its condition is false")
         }
-        (RecordKind::Input | RecordKind::Guard | RecordKind::Decision | RecordKind::Selection | RecordKind::Conversation, _) => return None,
-        (RecordKind::Files, _)
-            if record.request.as_ref().is_none_or(|request| request.get("version").or(request.get("tool")).is_none()) =>
-        {
-            return None;
-        }
         (_, Outcome::Done(_)) if record.inherited => format!("✓ {step}  done in the earlier run"),
-        (RecordKind::Turn, Outcome::Done(turn)) => format!("✓ {step}  {took}  {} tokens in, {} out", turn["tokens_in"], turn["tokens_out"]),
-(RecordKind::Refusal, Outcome::Done(told)) => format!("✗ {step}  the model is told: {}", brief(told["error"].as_str().unwrap_or_default(), 200)),
-(_, Outcome::Intent) => format!("→ {step}"),
+        (RecordKind::Turn, Outcome::Done(turn)) => {
+            format!("✓ {step}  {took}  {} tokens in, {} out", turn["tokens_in"], turn["tokens_out"])
+        }
+        (RecordKind::Refusal, Outcome::Done(told)) => format!(
+            "✗ {step}  the model is told: {}",
+            brief(told["error"].as_str().unwrap_or_default(), 200)
+        ),
+        (_, Outcome::Intent) => format!("→ {step}"),
         (_, Outcome::Done(_)) => format!("✓ {step}  {took}"),
         (RecordKind::Step, Outcome::Failed(failure)) => {
             let cause = failure.error.message.split_once("`: ").map_or("", |(_, cause)| cause);

@@ -55,12 +55,6 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
         .ok_or("write it as NAME=VALUE")
 }
 
-impl Settings {
-    pub fn has_state(&self) -> bool {
-        self.state.is_some()
-    }
-}
-
 impl Target {
     pub fn pipeline(&self) -> Result<PipelineFile> {
         let mut file = PipelineFile::at(&self.file)?;
@@ -86,6 +80,7 @@ impl Target {
             std::env::current_exe().map(|path| ("RATCHETFLOW_EXE".into(), path.into()));
         Options {
             environment: std::env::vars_os().chain(this_program).filter_map(text).collect(),
+            public_url: std::env::var("RATCHETFLOW_PUBLIC_URL").ok(),
             state: self.settings.state.clone().map_or(State::BesideFile, State::Directory),
             ..Options::default()
         }

@@ -7,6 +7,7 @@
 mod agent;
 mod caller;
 mod engine;
+mod notify;
 mod pipeline;
 mod process;
 mod report;
@@ -14,12 +15,13 @@ mod steps;
 mod tool_call;
 mod triggers;
 mod walk;
+pub mod words;
 
 pub use agent::{Part, RequestedCall, Turn};
 pub use caller::Caller;
 pub use engine::{
     Access, Engine, Event, INPUT_LIMIT_BYTES, NewToken, Observer, Options, Response, RunHandle,
-    ServerReport, Start, State,
+    SESSION_LIFE, ServerReport, Start, State,
 };
 pub use pipeline::{PipelineFile, Version};
 pub use report::{Entry, RunMetrics, RunResult, RunSummary, Transcript, WaitView, timestamp};
@@ -30,4 +32,7 @@ pub use ratchetflow_gate as gate;
 pub use ratchetflow_gate::Identity;
 pub use ratchetflow_plan as plan;
 pub use ratchetflow_plan::{Code, Error, Result};
-pub use ratchetflow_store::{RunFilter, Serves, Status, Token, WaitKind, WaitState};
+pub use ratchetflow_store::{Role, RunFilter, Serves, Status, Token, User, WaitKind, WaitState};
+
+/// Where a server is, unless it is told otherwise.
+pub const DEFAULT_URL: &str = "http://127.0.0.1:8088";

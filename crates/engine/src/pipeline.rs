@@ -50,7 +50,28 @@ impl PipelineFile {
         plan::read_servers(&self.name, &self.vars, &|path| self.load(path))
     }
 
-    fn load(&self, path: &str) -> io::Result<String> {
+    /// Like [`Self::read`], as if the file at `path` had this text.
+    pub(crate) fn read_with(&self, path: &str, text: &str) -> Result<Version> {
+        let load = |asked: &str| if asked == path { Ok(text.to_owned()) } else { self.load(asked) };
+        plan::read_plan(&self.name, &self.vars, &load)
+            .map(|(plan, sources)| Version::new(plan, sources))
+    }
+
+    pub(crate) fn differs_from(&self, sources: &Sources) -> bool {
+        sources.files.iter().any(|(path, text)| self.load(path).ok().as_ref() != Some(text))
+    }
+
+    /// Atomically, through any link, and keeping the file's mode.
+    pub(crate) fn replace(&self, path: &str, text: &str) -> io::Result<()> {
+        let path = self.directory.join(path).canonicalize()?;
+        let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&self.directory))?;
+        io::Write::write_all(&mut draft, text.as_bytes())?;
+        draft.as_file().set_permissions(path.metadata()?.permissions())?;
+        draft.as_file().sync_all()?;
+        Ok(draft.persist(path).map(drop)?)
+    }
+
+    pub(crate) fn load(&self, path: &str) -> io::Result<String> {
         let path = self.directory.join(path);
         let about = path.metadata()?;
         if !about.is_file() {

@@ -43,6 +43,14 @@ pub struct WaitView {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub details: Option<Value>,
     pub expires_at: Option<String>,
+    /// Whether the caller who got this may answer it.
+    #[serde(skip)]
+    pub may_answer: bool,
+    /// Whether `false` declines it, though it is an `ask`.
+    #[serde(skip)]
+    pub is_declinable: bool,
+    #[serde(skip)]
+    pub opened_at: Millis,
 }
 
 /// A run result with its place in the history.
@@ -54,6 +62,11 @@ pub struct RunSummary {
     pub source: String,
     pub version: String,
     pub started_at: String,
+    /// When it started, last waited, was last answered or ended, in milliseconds since 1970.
+    #[serde(skip)]
+    pub updated_at: Millis,
+    #[serde(skip)]
+    pub began_at: Millis,
     /// It is `running`, but has not had its turn yet.
     pub queued: bool,
     /// The run that resumed it.
@@ -66,6 +79,9 @@ pub struct Transcript {
     #[serde(flatten)]
     pub summary: RunSummary,
     pub transcript: Vec<Entry>,
+    /// For each entry, the key of the job's step that it belongs to.
+    #[serde(skip)]
+    pub step_keys: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -78,6 +94,8 @@ pub enum Entry {
         state: WaitState,
         /// `{response, by, at, comment}`.
         answer: Option<Value>,
+        #[serde(skip)]
+        answered_at: Option<Millis>,
     },
 }
 
@@ -114,6 +132,13 @@ impl RunSummary {
         let start = run.start.clone();
         Self {
             queued: run.queued,
+            began_at: start.started_at,
+            updated_at: run
+                .waits
+                .iter()
+                .map(|wait| wait.answer.as_ref().map_or(wait.opened_at, |answer| answer.at))
+                .chain(run.ended_at)
+                .fold(start.started_at, Millis::max),
             resumed_as: run.successor.clone(),
             result: RunResult::of(run, caller),
             job: start.job,
@@ -139,6 +164,9 @@ impl WaitView {
             approvers: question.approvers,
             details: question.details.filter(|_| caller.token_id().is_none()),
             expires_at: wait.expires_at.map(timestamp),
+            is_declinable: question.declinable,
+            opened_at: wait.opened_at,
+            may_answer: wait.kind != WaitKind::Login && caller.check_may_answer(wait).is_ok(),
         }
     }
 }
@@ -150,7 +178,12 @@ impl Entry {
             shown["response"] = answer.response.clone();
             shown
         });
-        Self::Wait { wait: WaitView::of(wait, caller).into(), state: wait.state, answer }
+        Self::Wait {
+            wait: WaitView::of(wait, caller).into(),
+            state: wait.state,
+            answer,
+            answered_at: wait.answer.as_ref().map(|answer| answer.at),
+        }
     }
 }
 

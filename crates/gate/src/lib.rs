@@ -26,7 +26,6 @@ pub use environment::Environment;
 pub use fault::{Fate, Fault, root_cause};
 pub use handler::{Asker, Elicitation};
 pub use http::{http_client, retry_after};
-pub use limits::RateWindow;
 pub use process_group::ProcessGroup;
 pub use reply::{Reply, TaskState, ToolResult, json_size};
 pub use secrets::{Secrets, is_credential_name};
@@ -71,17 +70,25 @@ impl Gate {
         if let Some(server) = servers.get(&declared.digest) {
             return Ok(server.clone());
         }
-        let server = Arc::new(Server::new(declared.clone(), self.shared.clone(), &self.shared.environment.directory)?);
+        let server = Arc::new(Server::new(
+            declared.clone(),
+            self.shared.clone(),
+            &self.shared.environment.directory,
+        )?);
         servers.insert(declared.digest.clone(), server.clone());
         Ok(server)
     }
 
     /// A server of the caller's own, with its `cwd` under `workspace`. It ends when it is dropped.
-pub fn server_within(&self, declared: &Arc<plan::Server>, workspace: &std::path::Path) -> Result<Arc<Server>> {
-Server::new(declared.clone(), self.shared.clone(), workspace).map(Arc::new)
-}
+    pub fn server_within(
+        &self,
+        declared: &Arc<plan::Server>,
+        workspace: &std::path::Path,
+    ) -> Result<Arc<Server>> {
+        Server::new(declared.clone(), self.shared.clone(), workspace).map(Arc::new)
+    }
 
-/// Ends every session and child process.
+    /// Ends every session and child process.
     pub async fn close(&self) {
         self.shared.closing.cancel();
         self.shared.tasks.close();

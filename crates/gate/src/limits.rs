@@ -10,18 +10,18 @@ use tokio::time::Instant;
 const MINUTE: Duration = Duration::from_mins(1);
 
 /// At most so many events in any minute. A token bucket would let twice that through in one.
-pub struct RateWindow {
+struct RateWindow {
     limit: usize,
     recent: Mutex<VecDeque<Instant>>,
 }
 
 impl RateWindow {
-    pub fn per_minute(limit: NonZeroU32) -> Self {
+    fn per_minute(limit: NonZeroU32) -> Self {
         Self { limit: limit.get() as usize, recent: Mutex::default() }
     }
 
     /// Counts one event, or says how long until there is room for it.
-    pub fn try_take(&self) -> Result<(), Duration> {
+    fn try_take(&self) -> Result<(), Duration> {
         let (mut recent, now) = (self.recent.lock(), Instant::now());
         while recent.pop_front_if(|at| *at + MINUTE <= now).is_some() {}
         match recent.front() {

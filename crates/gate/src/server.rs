@@ -23,7 +23,11 @@ pub(crate) enum Target {
 }
 
 impl Server {
-    pub(crate) fn new(declared: Arc<plan::Server>, shared: Arc<Shared>, base: &std::path::Path) -> Result<Self> {
+    pub(crate) fn new(
+        declared: Arc<plan::Server>,
+        shared: Arc<Shared>,
+        base: &std::path::Path,
+    ) -> Result<Self> {
         let target = match &declared.transport {
             Transport::Http(http) => {
                 Endpoint::resolve(&declared, http, &shared).map(|e| Target::Http(e.into()))

@@ -29,8 +29,12 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
-/// A relative `cwd` is taken from `base`.
-    pub(crate) fn resolve(declared: &plan::Stdio, environment: &Environment, base: &Path) -> Result<Self> {
+    /// A relative `cwd` is taken from `base`.
+    pub(crate) fn resolve(
+        declared: &plan::Stdio,
+        environment: &Environment,
+        base: &Path,
+    ) -> Result<Self> {
         let cwd = declared.cwd.as_ref().map(|cwd| environment.resolve(cwd, "cwd")).transpose()?;
         let cwd = base.join(cwd.unwrap_or_default());
         if !cwd.is_dir() {
@@ -58,7 +62,8 @@ impl Launch {
         &self,
         name: &str,
         reply_limit: usize,
-        environment: Arc<Environment>, notices: Arc<Notices>,
+        environment: Arc<Environment>,
+        notices: Arc<Notices>,
     ) -> Result<(Lines<ChildStdout, ChildStdin>, Child)> {
         let mut command = Command::new(&self.program);
         command.args(&self.args).current_dir(&self.cwd).env_clear().envs(self.env.iter().cloned());
@@ -99,7 +104,8 @@ pub(crate) struct PipeState {
     pub(crate) unfinished_line: AtomicUsize,
     /// Each clone that is held raises the limit on a line to that of a tool list.
     pub(crate) listing: Arc<()>,
-    pub(crate) log_tail: Mutex<String>, notices: Arc<Notices>,
+    pub(crate) log_tail: Mutex<String>,
+    notices: Arc<Notices>,
 }
 
 /// A full stderr pipe would block the child, so it is always read.
@@ -165,11 +171,13 @@ where
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         let message = self.limited().receive().await;
-// rmcp hands a notification to a task of its own, which the next reply may overtake.
-if let Some(ServerJsonRpcMessage::Notification(sent)) = &message && matches!(sent.notification, ServerNotification::ToolListChangedNotification(_)) {
-self.state.notices.changes.fetch_add(1, SeqCst);
-}
-message
+        // rmcp hands a notification to a task of its own, which the next reply may overtake.
+        if let Some(ServerJsonRpcMessage::Notification(sent)) = &message
+            && matches!(sent.notification, ServerNotification::ToolListChangedNotification(_))
+        {
+            self.state.notices.changes.fetch_add(1, SeqCst);
+        }
+        message
     }
 
     async fn close(&mut self) -> io::Result<()> {

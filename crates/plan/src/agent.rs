@@ -33,7 +33,11 @@ pub struct Model {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub enum Wire { OpenAi, Anthropic, Gemini }
+pub enum Wire {
+    OpenAi,
+    Anthropic,
+    Gemini,
+}
 
 /// Each is sent only if it is set.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -77,19 +81,43 @@ pub struct Grant {
 #[derive(Debug)]
 pub enum GrantKind {
     /// No `tools` is all that a server without a catalog advertises.
-    Mcp { server: Arc<Server>, tools: Option<Vec<String>>, writes: Writes },
+    Mcp {
+        server: Arc<Server>,
+        tools: Option<Vec<String>>,
+        writes: Writes,
+    },
     Builtin(Builtin),
-    Custom { run: Command, parameters: Vec<String>, effect: Effect },
+    Custom {
+        run: Command,
+        parameters: Vec<String>,
+        effect: Effect,
+    },
     Agent(Box<Agent>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]
-pub enum Builtin { ReadFile, ListDir, SearchFiles, WriteFile, EditFile, RunShell }
+pub enum Builtin {
+    ReadFile,
+    ListDir,
+    SearchFiles,
+    WriteFile,
+    EditFile,
+    RunShell,
+}
 
 impl Grant {
     pub fn new(name: impl ToString, kind: GrantKind) -> Self {
-        Self { name: name.to_string(), kind, description: None, required: false, max_calls: None, max_output_bytes: 32_000, pinned: None, allow_if: None }
+        Self {
+            name: name.to_string(),
+            kind,
+            description: None,
+            required: false,
+            max_calls: None,
+            max_output_bytes: 32_000,
+            pinned: None,
+            allow_if: None,
+        }
     }
 }
 
@@ -97,13 +125,21 @@ impl Grant {
 /// down and ends in a hash, which keeps it apart from all others.
 pub fn tool_alias(server: &str, tool: &str) -> String {
     let name = format!("{server}__{tool}");
-    if is_tool_name(&name) { return name; }
-    let plain: String = name.chars().map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' }).take(54).collect();
+    if is_tool_name(&name) {
+        return name;
+    }
+    let plain: String = name
+        .chars()
+        .map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' })
+        .take(54)
+        .collect();
     let start = if plain.starts_with(|first: char| first.is_ascii_digit()) { "_" } else { "" };
     format!("{start}{plain}_{}", &crate::digest_bytes(name.as_bytes())[..8])
 }
 
 /// OpenAI and Anthropic set the characters and the length, and Gemini the first character.
 pub(crate) fn is_tool_name(name: &str) -> bool {
-    name.len() <= 64 && name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter))
+    name.len() <= 64
+        && name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter))
 }

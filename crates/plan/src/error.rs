@@ -42,17 +42,25 @@ pub enum Code {
     Rejected,
     /// The run was cancelled.
     Cancelled,
-    /// The token is missing, unknown or revoked (HTTP 401).
+    /// The token is missing, unknown, expired or revoked (HTTP 401).
     TriggerTokenInvalid,
     /// The token's job is not published (HTTP 403).
     McpServerDisabled,
     /// The idempotency key belongs to a run with other input, or from another token.
     IdempotencyConflict,
-    /// The token started too many runs in a minute.
+    /// Too many starts or sign-ins in a minute.
     RateLimited,
     /// The caller may not answer this wait, or the catalog does not allow this call.
     Forbidden,
-    /// An MCP server refused our credentials.
+    /// A guest of a demo tried to change something.
+    DemoReadOnly,
+    /// The server has no such page or route.
+    NotFound,
+    /// The request is not what the route takes: its method, its body, or the time that it took.
+    BadRequest,
+    /// The file has changed since it was opened in the editor.
+    EditConflict,
+    /// An MCP server refused our credentials, or a sign-in to the studio failed.
     Unauthenticated,
     /// An MCP server needs `ratchetflow mcp login`.
     LoginRequired,
@@ -81,12 +89,12 @@ pub enum Code {
     /// A job's `assert` does not hold.
     JobAssertionFailed,
     /// An agent did not call a tool that it must.
-RequiredToolUnmet,
-/// An agent kept making the same call with the same result.
-AgentLooping,
-/// A model could not be reached, or gave no usable reply.
-ProviderError,
-/// A step wanted to route back after its last allowed visit.
+    RequiredToolUnmet,
+    /// An agent kept making the same call with the same result.
+    AgentLooping,
+    /// A model could not be reached, or gave no usable reply.
+    ProviderError,
+    /// A step wanted to route back after its last allowed visit.
     MaxVisitsExceeded,
     /// An artifact or a file in one is missing, or a path leads out of it.
     InvalidArtifact,

@@ -40,9 +40,13 @@ impl Graph {
         let ports: Vec<_> = job.steps.iter().map(|step| graph.add(step, "")).collect();
         for (position, step) in job.steps.iter().enumerate() {
             let routes = step.route.iter().flat_map(|route| &route.targets);
-            let outcomes = if let StepKind::Agent(agent) = &step.kind { agent.verdicts.len().max(1) } else { 1 };
-let falls_through =
-                step.when.is_some() || routes.clone().filter(|(outcome, _)| outcome != "failure").count() < outcomes;
+            let outcomes = if let StepKind::Agent(agent) = &step.kind {
+                agent.verdicts.len().max(1)
+            } else {
+                1
+            };
+            let falls_through = step.when.is_some()
+                || routes.clone().filter(|(outcome, _)| outcome != "failure").count() < outcomes;
             let next = falls_through.then_some(("", position + 1));
             for (label, target) in
                 routes.map(|(outcome, target)| (outcome.as_str(), *target)).chain(next)
@@ -139,8 +143,10 @@ fn action(kind: &StepKind) -> String {
         StepKind::Approval(_) => "approval".into(),
         StepKind::Ask(_) => "question".into(),
         StepKind::Task(task) => format!("command ({})", task.effect),
-        StepKind::Agent(step) => format!("agent on {}", step.agent.models.first().map_or("", |model| &model.name)),
-StepKind::Get(get) => {
+        StepKind::Agent(step) => {
+            format!("agent on {}", step.agent.models.first().map_or("", |model| &model.name))
+        }
+        StepKind::Get(get) => {
             format!("get {}{}", get.resource.name, if get.trigger { " (trigger)" } else { "" })
         }
         StepKind::Put(put) => format!("put {} (write)", put.resource.name),

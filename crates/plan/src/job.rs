@@ -81,6 +81,10 @@ pub struct Job {
     pub output: Option<Binding>,
     pub timeout: Option<Duration>,
     pub expect: JobExpectations,
+    pub idempotency_key: Option<crate::Template>,
+    pub notify: Option<crate::Notify>,
+    /// Guests of a demo may run it.
+    pub is_demo: bool,
     pub schedule: Option<Schedule>,
     pub scheduling: Scheduling,
     /// Its gets, by the keys of their steps.
@@ -89,9 +93,9 @@ pub struct Job {
     pub tool_uses: Vec<ToolUse>,
     /// Whether it, or a job that it calls, has a step that may change something.
     pub may_write: bool,
-/// The models of each agent that it, or a job that it calls, can reach.
-pub models: Vec<ModelUse>,
-pub token_budget: Option<u64>,
+    /// The models of each agent that it, or a job that it calls, can reach.
+    pub models: Vec<ModelUse>,
+    pub token_budget: Option<u64>,
 }
 
 #[derive(Debug, Default)]
@@ -114,7 +118,7 @@ pub struct Scheduling {
 pub struct ToolUse {
     pub server: Arc<Server>,
     /// Empty for whatever the server offers.
-pub tool: String,
+    pub tool: String,
     /// The names of its arguments, unless they depend on the run.
     pub sends: Option<Vec<String>>,
     /// `job refund`, `resource bugs`.
@@ -125,10 +129,10 @@ pub tool: String,
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ModelUse {
-pub agent: String,
-/// One that works is enough.
-pub models: Vec<crate::Model>,
-pub preflight: bool,
+    pub agent: String,
+    /// One that works is enough.
+    pub models: Vec<crate::Model>,
+    pub preflight: bool,
 }
 
 impl ToolUse {
@@ -150,10 +154,15 @@ impl Job {
             timeout: None,
             expect: JobExpectations::default(),
             schedule: None,
+            idempotency_key: None,
+            notify: None,
+            is_demo: false,
             scheduling: Scheduling::default(),
             gets: Vec::new(),
             tool_uses: Vec::new(),
-            may_write: false, models: Vec::new(), token_budget: None,
+            may_write: false,
+            models: Vec::new(),
+            token_budget: None,
         }
     }
 
@@ -186,7 +195,12 @@ impl Job {
 
     /// The servers that it shares with other runs, each once.
     pub fn servers(&self) -> Vec<&Arc<Server>> {
-        let mut servers: Vec<_> = self.tool_uses.iter().map(|used| &used.server).filter(|server| server.workspace_folder().is_none()).collect();
+        let mut servers: Vec<_> = self
+            .tool_uses
+            .iter()
+            .map(|used| &used.server)
+            .filter(|server| server.workspace_folder().is_none())
+            .collect();
         servers.sort_by_key(|server| &server.name);
         servers.dedup_by_key(|server| &server.name);
         servers

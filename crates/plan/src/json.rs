@@ -12,6 +12,14 @@ pub fn parse_json(text: &str) -> Result<Value, String> {
     parsed.map_err(|error| error.to_string())
 }
 
+/// What parsing `json` would silently lose, if it is JSON at all.
+pub fn find_loss(json: &[u8]) -> Option<String> {
+    serde_json::from_slice::<Lossless>(json)
+        .err()
+        .filter(serde_json::Error::is_data)
+        .map(|error| error.to_string())
+}
+
 struct Lossless;
 
 impl<'de> Deserialize<'de> for Lossless {

@@ -65,7 +65,7 @@ impl Schema {
     }
 
     /// Each problem of `value`, with the JSON Pointer to its place.
-    pub(crate) fn problems(&self, value: &Value) -> Vec<(String, String)> {
+    pub fn problems(&self, value: &Value) -> Vec<(String, String)> {
         let problem = |error: ValidationError| (error.instance_path().to_string(), explain(&error));
         self.0.1.iter_errors(value).map(problem).collect()
     }
@@ -95,7 +95,7 @@ impl Schema {
     }
 
     /// The target of a local `$ref`, or `schema` itself.
-    pub(crate) fn follow<'s>(&'s self, schema: &'s Value) -> &'s Value {
+    pub fn follow<'s>(&'s self, schema: &'s Value) -> &'s Value {
         let target = schema["$ref"].as_str().and_then(|target| target.strip_prefix('#'));
         target.and_then(|pointer| self.json().pointer(pointer)).unwrap_or(schema)
     }

@@ -29,14 +29,18 @@ pub struct Server {
 
 impl Server {
     /// Its `cwd`, if that is relative: it then runs in an agent's workspace, for that step alone.
-pub fn workspace_folder(&self) -> Option<&str> {
-match &self.transport {
-Transport::Stdio(Stdio { cwd: Some(Setting::Text(cwd)), .. }) if !cwd.starts_with('/') => Some(cwd),
-_ => None,
-}
-}
+    pub fn workspace_folder(&self) -> Option<&str> {
+        match &self.transport {
+            Transport::Stdio(Stdio { cwd: Some(Setting::Text(cwd)), .. })
+                if !cwd.starts_with('/') =>
+            {
+                Some(cwd)
+            }
+            _ => None,
+        }
+    }
 
-pub fn declared_tool(&self, tool: &str) -> Option<&CatalogTool> {
+    pub fn declared_tool(&self, tool: &str) -> Option<&CatalogTool> {
         self.catalog.as_ref()?.tools.get(tool)
     }
 
@@ -90,7 +94,8 @@ pub struct OAuth {
 }
 
 /// Text from the file, or `$NAME`.
-#[derive(Clone, Debug, PartialEq, serde::Serialize)] pub enum Setting {
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+pub enum Setting {
     Text(String),
     Variable(String),
 }

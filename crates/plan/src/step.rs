@@ -1,6 +1,8 @@
 //! Steps: what one does, and the modifiers around it.
 
-use crate::{AgentStep, Binding, Command, Condition, Effect, Pointer, Resource, Schema, Server, Template};
+use crate::{
+    AgentStep, Binding, Command, Condition, Effect, Pointer, Resource, Schema, Server, Template,
+};
 use std::{sync::Arc, time::Duration};
 
 /// The modifiers nest in the order of their fields, outermost first.
@@ -25,7 +27,8 @@ pub enum StepKind {
     Mcp(McpStep),
     Approval(Question),
     Ask(Ask),
-    Task(Task), Agent(Box<AgentStep>),
+    Task(Task),
+    Agent(Box<AgentStep>),
     Get(Arc<Get>),
     Put(Put),
     Job { name: String, arguments: Binding },
@@ -70,14 +73,19 @@ impl Step {
         match &self.kind {
             StepKind::Task(Task { inputs, .. }) | StepKind::Put(Put { inputs, .. }) => inputs,
             StepKind::LoadVar { inputs, .. } => inputs,
-            StepKind::Agent(step) => &step.inputs, StepKind::Try(step) => step.inputs(),
+            StepKind::Agent(step) => &step.inputs,
+            StepKind::Try(step) => step.inputs(),
             _ => &[],
         }
     }
 
     /// The variables that it passes on.
     pub fn env(&self) -> &[String] {
-        match &self.kind { StepKind::Task(task) => &task.env, StepKind::Agent(step) => &step.agent.env, _ => &[] }
+        match &self.kind {
+            StepKind::Task(task) => &task.env,
+            StepKind::Agent(step) => &step.agent.env,
+            _ => &[],
+        }
     }
 
     /// Calls `visit` for it and for every step inside it, hooks included.
@@ -133,9 +141,9 @@ pub struct Across {
     pub cell_name: Option<Template>,
     /// The artifacts that its cells fill.
     pub outputs: Vec<String>,
-/// No cell starts unless there are `reserve_per_cell` tokens left for it, and for each in flight.
-pub token_budget: Option<u64>,
-pub reserve_per_cell: u64,
+    /// No cell starts unless there are `reserve_per_cell` tokens left for it, and for each in flight.
+    pub token_budget: Option<u64>,
+    pub reserve_per_cell: u64,
 }
 
 #[derive(Debug)]
@@ -172,9 +180,9 @@ pub struct Expectations {
     pub stdout: Option<String>,
     pub code: Option<i32>,
     pub files: Vec<String>,
-pub verdict: Option<String>,
-/// Names, and the arguments to compare as text.
-pub tool_calls: Vec<(String, Vec<(String, String)>)>,
+    pub verdict: Option<String>,
+    /// Names, and the arguments to compare as text.
+    pub tool_calls: Vec<(String, Vec<(String, String)>)>,
 }
 
 #[derive(Debug)]

@@ -1,11 +1,11 @@
 //! What a request must pass before anything reads its body: its site, and its token.
 
-use crate::{App, refusal::Refusal};
-use axum::extract::{Request, State};
+use crate::{App, refusal::Refusal, session::Session};
+use axum::extract::{FromRequestParts, Request, State};
 use axum::{middleware::Next, response::Response};
 use http::header::{AUTHORIZATION, HOST, ORIGIN};
-use http::{HeaderMap, uri::Authority};
-use ratchetflow::{Access, Code, Engine};
+use http::{HeaderMap, request::Parts, uri::Authority};
+use ratchetflow::Code;
 use std::{net::IpAddr, sync::Arc};
 
 /// Refuses DNS rebinding, and requests that another site's page makes from a browser.
@@ -44,21 +44,32 @@ fn site_is_ours(app: &App, headers: &HeaderMap) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// The pipeline that the request's token belongs to, and what it may do there.
-pub(crate) async fn authenticate<'a>(
-    app: &'a App,
-    headers: &HeaderMap,
-) -> Result<(&'a Engine, Arc<Access>), Refusal> {
-    if let Some(secret) = presented_token(headers) {
-        for engine in &app.engines {
+impl FromRequestParts<Arc<App>> for Session {
+    type Rejection = Refusal;
+
+    /// Finds the pipeline that the request's token belongs to, and what it may do there.
+    async fn from_request_parts(
+        Parts { headers, .. }: &mut Parts,
+        app: &Arc<App>,
+    ) -> Result<Self, Refusal> {
+        for (engine, secret) in
+            app.engines.iter().filter_map(|engine| Some((engine, presented_token(headers)?)))
+        {
             if let Some(access) = engine.authenticate(secret).await? {
-                return Ok((engine, access));
+                let idempotency_key = headers
+                    .get("idempotency-key")
+                    .map(|key| key.as_bytes().escape_ascii().to_string());
+                return Ok(Self {
+                    engine: engine.clone(),
+                    access,
+                    idempotency_key,
+                    patience: app.settings.sync_wait_max,
+                });
             }
         }
+        let message = "send a valid token as `Authorization: Bearer wft_…`; `ratchetflow token create` makes one";
+        Err(Refusal::new(Code::TriggerTokenInvalid, message))
     }
-    let message =
-        "send a valid token as `Authorization: Bearer wft_…`; `ratchetflow token create` makes one";
-    Err(Refusal::new(Code::TriggerTokenInvalid, message))
 }
 
 pub(crate) fn presented_token(headers: &HeaderMap) -> Option<&str> {

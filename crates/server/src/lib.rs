@@ -1,10 +1,15 @@
-//! Jobs as MCP tools, over HTTP or stdio: thin translations of the engine's calls.
+//! The MCP endpoint, the REST API and the studio: thin translations of the engine's calls.
 
+mod api;
+mod body;
 mod clients;
 mod guard;
 mod listener;
 mod mcp;
 mod refusal;
+mod schemas;
+mod session;
+mod studio;
 mod webhook;
 
 pub use clients::{ClientConfiguration, client_configurations};
@@ -24,6 +29,8 @@ pub struct Settings {
     pub sync_wait_max: Duration,
     /// Where clients reach the server, if not at its own address.
     pub public_url: Option<Url>,
+    /// Whether guests may sign in to the studio.
+    pub demo: bool,
 }
 
 struct App {
@@ -31,6 +38,11 @@ struct App {
     engines: Vec<Engine>,
     settings: Settings,
     listens_on_loopback: bool,
+    /// The public URL, or else the listening address, with no slash at the end.
+    base_url: String,
+    /// Its path.
+    prefix: String,
+    drawings: studio::Drawings,
     mcp: mcp::Service,
 }
 
@@ -41,17 +53,39 @@ pub async fn serve_http(
     settings: Settings,
     shutdown: CancellationToken,
 ) -> io::Result<()> {
-    let listens_on_loopback = listener.local_addr()?.ip().is_loopback();
-    let mcp = mcp::service(settings.sync_wait_max);
-    let app = Arc::new(App { engines, settings, listens_on_loopback, mcp });
+    let address = listener.local_addr()?;
+    let of_public_url = |part: fn(&Url) -> &str| {
+        settings.public_url.as_ref().map(|url| part(url).trim_end_matches('/').to_owned())
+    };
+    let (base_url, prefix) = (
+        of_public_url(Url::as_str).unwrap_or(format!("http://{address}")),
+        of_public_url(Url::path).unwrap_or_default(),
+    );
+    let app = Arc::new(App {
+        engines,
+        settings,
+        listens_on_loopback: address.ip().is_loopback(),
+        mcp: mcp::service(),
+        base_url,
+        prefix,
+        drawings: Default::default(),
+    });
     let router = Router::new()
         .route("/mcp", any(mcp::handle))
         .route("/mcp/", any(mcp::handle))
+        .nest("/api/v1", api::routes())
+        .merge(studio::routes())
         .layer(middleware::from_fn_with_state(app.clone(), guard::check_site))
         // Its token is its guard, and senders know it by any name.
         .route("/check/{resource}", post(webhook::check))
         .route("/healthz", get(async || Json(serde_json::json!({"status": "ok"}))))
-        .with_state(app);
+        .with_state(app.clone());
+    // A proxy may strip the prefix or pass it on.
+    let router = if app.prefix.is_empty() {
+        router
+    } else {
+        Router::new().nest_service(&app.prefix, router.clone()).fallback_service(router)
+    };
     listener::serve(listener, router, shutdown).await;
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Accepts connections, and keeps slow or idle clients from holding them for ever.
 
 use axum::Router;
-use hyper::server::conn::http1;
+use hyper::{body::Incoming, server::conn::http1, service::Service, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::{server::graceful::GracefulShutdown, service::TowerToHyperService};
 use std::time::Duration;
@@ -19,9 +19,13 @@ pub(crate) async fn serve(listener: TcpListener, router: Router, shutdown: Cance
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(64 << 10);
     while let Some(accepted) = shutdown.run_until_cancelled(listener.accept()).await {
         match accepted {
-            Ok((stream, _)) => {
+            Ok((stream, peer)) => {
                 stream.set_nodelay(true).ok();
-                let service = TowerToHyperService::new(router.clone());
+                let routed = TowerToHyperService::new(router.clone());
+                let service = service_fn(move |mut request: http::Request<Incoming>| {
+                    request.extensions_mut().insert(peer.ip());
+                    routed.call(request)
+                });
                 tokio::spawn(
                     connections.watch(http.serve_connection(TokioIo::new(stream), service)),
                 );

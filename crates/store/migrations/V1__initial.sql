@@ -50,7 +50,35 @@ CREATE TABLE runs (
 ) {clustered};
 CREATE INDEX runs_running ON runs (pipeline, id) WHERE status = 'running' AND queued = 0;
 CREATE INDEX runs_queued ON runs (pipeline, job, id) WHERE queued = 1;
-CREATE INDEX runs_by_job ON runs (pipeline, job, id);
+CREATE INDEX runs_by_job ON runs (pipeline, job, id, source);
+-- For the history's filters. The usual run is in neither, and so does not pay for them.
+CREATE INDEX runs_by_status ON runs (pipeline, job, status, id) WHERE status <> 'succeeded';
+CREATE INDEX runs_by_source ON runs (pipeline, job, source, id) WHERE source <> 'API';
+
+CREATE TABLE run_keys (
+    pipeline    TEXT NOT NULL,
+    key         TEXT NOT NULL,
+    run_id      TEXT NOT NULL,
+    -- Of the run's input.
+    fingerprint TEXT NOT NULL,
+    PRIMARY KEY (pipeline, key)
+) {clustered};
+CREATE INDEX keys_of_run ON run_keys (run_id);
+
+-- Webhooks, stored in the same commit as what they tell of.
+CREATE TABLE notices (
+    id       TEXT PRIMARY KEY,
+    pipeline TEXT NOT NULL,
+    run_id   TEXT,
+    job      TEXT NOT NULL,
+    version  TEXT NOT NULL,
+    attempts BIGINT NOT NULL DEFAULT 0,
+    -- Both are null once it is delivered or given up. The row stays, so that it is not sent again.
+    due_at   BIGINT,
+    body     TEXT
+);
+CREATE INDEX notices_due ON notices (pipeline, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX notices_of_run ON notices (run_id);
 
 CREATE TABLE journal (
     run_id   TEXT NOT NULL,
@@ -71,9 +99,12 @@ CREATE TABLE waits (
     state      TEXT NOT NULL,
     question   TEXT NOT NULL,
     answer     TEXT,
+    -- The question's approvers.
+    audience   TEXT NOT NULL,
     UNIQUE (run_id, key)
 );
 CREATE INDEX waits_open ON waits (pipeline, expires_at) WHERE state = 'open';
+CREATE INDEX waits_by_audience ON waits (pipeline, audience, expires_at) WHERE state = 'open';
 CREATE INDEX waits_for_login ON waits (pipeline, kind) WHERE state = 'open' AND kind = 'login';
 
 CREATE TABLE tokens (
@@ -83,8 +114,40 @@ CREATE TABLE tokens (
     name       TEXT NOT NULL,
     jobs       TEXT NOT NULL,
     created_at BIGINT NOT NULL,
-    revoked_at BIGINT
+    revoked_at BIGINT,
+    expires_at BIGINT,
+    used_at    BIGINT,
+    tenant_id  TEXT,
+    principal_id TEXT
 );
+
+-- These four tables serve all the pipelines of a state.
+CREATE TABLE users (
+    name          TEXT PRIMARY KEY,
+    role          TEXT NOT NULL,
+    member_of     TEXT NOT NULL,
+    password_hash TEXT NOT NULL
+);
+
+CREATE TABLE sessions (
+    hash       TEXT PRIMARY KEY,
+    kind       TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
+CREATE TABLE rates (
+    subject TEXT PRIMARY KEY,
+    taken   BIGINT NOT NULL
+);
+
+-- For each subject, a ring of the times of its latest events.
+CREATE TABLE rate_events (
+    subject TEXT NOT NULL,
+    slot    BIGINT NOT NULL,
+    at      BIGINT NOT NULL,
+    PRIMARY KEY (subject, slot)
+) {clustered};
 
 CREATE TABLE publications (
     pipeline TEXT NOT NULL,

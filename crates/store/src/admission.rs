@@ -1,7 +1,7 @@
 //! What a run claims when it is created and when its turn comes, and gives back at its end.
 
 use crate::sql::Tx;
-use crate::{RunStart, Store, Subject, marks, work};
+use crate::{RunKey, RunStart, Store, Subject, keys, marks, work};
 use ratchetflow_plan::{Code, Error, Result};
 
 /// One version of a resource.
@@ -21,6 +21,7 @@ pub struct Admission {
     pub mark: Option<(Subject, i64)>,
     /// The ended run that it resumes.
     pub predecessor: Option<String>,
+    pub keys: Vec<RunKey>,
 }
 
 pub(crate) async fn apply(tx: &mut Tx<'_>, run: &RunStart, admission: &Admission) -> Result<()> {
@@ -37,6 +38,14 @@ pub(crate) async fn apply(tx: &mut Tx<'_>, run: &RunStart, admission: &Admission
         && !marks::raise(tx, &run.job, subject, *position).await?
     {
         return Err(taken());
+    }
+    for key in &admission.keys {
+        if !keys::claim(tx, key, &run.id, &admission.predecessor).await? {
+            return Err(Error::new(
+                Code::IdempotencyConflict,
+                "another run has its idempotency key now",
+            ));
+        }
     }
     if let Some(predecessor) = &admission.predecessor {
         let sql = "UPDATE runs SET successor = ?3
@@ -72,7 +81,10 @@ pub(crate) async fn discharge(tx: &mut Tx<'_>, run: &RunStart, passed: &[Take]) 
 
 impl Admission {
     pub fn is_contested(&self) -> bool {
-        !self.takes.is_empty() || self.mark.is_some() || self.predecessor.is_some()
+        !self.takes.is_empty()
+            || !self.keys.is_empty()
+            || self.mark.is_some()
+            || self.predecessor.is_some()
     }
 }
 

@@ -2,8 +2,8 @@
 
 use crate::sql::{FromRow, Json, Params, Row, Tx};
 use crate::{
-    Admission, Metrics, Millis, Run, RunStart, Status, Store, Take, Wait, admission, runs, waits,
-    work,
+    Admission, Metrics, Millis, Notice, Run, RunStart, Status, Store, Take, Wait, admission, keys,
+    notices, runs, waits, work,
 };
 use ratchetflow_plan::{Error, Result};
 use serde_json::Value;
@@ -44,6 +44,8 @@ pub struct Commit {
     pub artifacts: Vec<String>,
     pub metrics: Metrics,
     pub transition: Transition,
+    /// Stored only if the transition is made.
+    pub notice: Option<Notice>,
 }
 
 pub enum Transition {
@@ -63,6 +65,8 @@ pub enum Transition {
         error: Option<Error>,
         /// The versions that have passed the job with this run.
         passed: Vec<Take>,
+        /// It did nothing that another run with its idempotency keys would repeat.
+        releases_keys: bool,
     },
 }
 
@@ -114,7 +118,8 @@ for artifact in &commit.artifacts {
     let sql = "INSERT INTO artifact_uses (run_id, artifact) VALUES (?2, ?3) ON CONFLICT DO NOTHING";
     tx.execute(sql, &[id, artifact]).await?;
 }
-if let Transition::End { passed, .. } = &commit.transition { admission::discharge(&mut tx, &commit.run, passed).await?; }
+if let Transition::End { passed, releases_keys, .. } = &commit.transition {
+ if *releases_keys { keys::release(&mut tx, id).await?; } admission::discharge(&mut tx, &commit.run, passed).await?; }
             for entry in &commit.entries {
                 let sql =
                     "INSERT INTO journal (run_id, key, position, record) VALUES (?2, ?3, ?4, ?5)";
@@ -130,7 +135,8 @@ if let Transition::End { passed, .. } = &commit.transition { admission::discharg
                     return Ok(Committed::NotParked);
                 }
             }
-            Ok(Committed::Done)
+            if let Some(notice) = &commit.notice { notices::insert(&mut tx, notice).await?; }
+Ok(Committed::Done)
         }))
         .await
     }

@@ -39,6 +39,16 @@ impl Store {
         Ok(ids.len())
     }
 
+    /// Deletes ended sign-ins, old counts of events, and delivered notices that no run keeps.
+    pub async fn sweep_leftovers(&self) -> Result<()> {
+        self.write(work!(|tx| {
+            tx.execute("DELETE FROM sessions WHERE expires_at < ?2", &[&crate::sql::Now]).await?;
+            tx.execute("DELETE FROM notices WHERE run_id IS NULL AND due_at IS NULL", &[]).await?;
+            crate::rates::sweep(&mut tx).await
+        }))
+        .await
+    }
+
     /// Deletes the artifacts that no run or cache entry of any pipeline in this state uses.
     pub async fn sweep_artifacts(&self) -> Result<()> {
         for id in self.artifacts.settled().await? {
@@ -55,13 +65,15 @@ impl Store {
     }
 }
 
-/// A run that someone answered keeps its result and its answers.
+/// A run that someone answered, or that holds a key, keeps its result and its answers.
 async fn forget(tx: &mut Tx<'_>, id: &String) -> Result<()> {
     for sql in [
         "DELETE FROM journal WHERE run_id = ?2",
         "DELETE FROM artifact_uses WHERE run_id = ?2",
         "DELETE FROM waits WHERE run_id = ?2 AND answer IS NULL",
-        "DELETE FROM runs WHERE id = ?2 AND NOT EXISTS (SELECT 1 FROM waits WHERE run_id = ?2)",
+        "DELETE FROM notices WHERE run_id = ?2 AND due_at IS NULL",
+        "DELETE FROM runs WHERE id = ?2 AND NOT EXISTS (SELECT 1 FROM waits WHERE run_id = ?2)
+            AND NOT EXISTS (SELECT 1 FROM run_keys WHERE run_id = ?2)",
         "UPDATE runs SET pruned = 1 WHERE id = ?2",
     ] {
         tx.execute(sql, &[id]).await?;

@@ -85,14 +85,27 @@ impl Store {
         self.write(work!(|tx| tx.execute(sql, &[&name]).await.map(drop))).await
     }
 
-    /// Returns how many polls have now failed in a row.
-    pub async fn record_failed_poll(&self, resource: &str, error: Error) -> Result<i64> {
+    /// `alerts` are stored if this makes `alert_at` failures in a row.
+    pub async fn record_failed_poll(
+        &self,
+        resource: &str,
+        error: Error,
+        alert_at: i64,
+        alerts: Vec<crate::Notice>,
+    ) -> Result<()> {
         let name = resource.to_owned();
         let sql = "INSERT INTO resources (pipeline, name, failed_at, error, failures) VALUES (?1, ?2, ?3, ?4, 1)
                    ON CONFLICT (pipeline, name) DO UPDATE
                    SET failed_at = ?3, error = ?4, failures = resources.failures + 1 RETURNING failures";
-        self.write(work!(|tx| Ok(tx.first(sql, &[&name, &Now, &Json(error)]).await?.unwrap_or(1))))
-            .await
+        self.write(work!(|tx| {
+            if tx.first(sql, &[&name, &Now, &Json(error)]).await? == Some(alert_at) {
+                for alert in &alerts {
+                    crate::notices::insert(&mut tx, alert).await?;
+                }
+            }
+            Ok(())
+        }))
+        .await
     }
 
     pub async fn record_sighting(&self, sighting: Sighting) -> Result<()> {

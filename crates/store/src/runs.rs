@@ -68,12 +68,19 @@ pub struct Run {
 }
 
 macro_rules! select_runs {
-    ($rest:literal) => {
+    ($($rest:literal),+) => {
         concat!(
             "SELECT id, job, version, source, token_id, started_at, max_in_flight, serial_groups,
                     status, owner, wakeups, cancelled, ended_at, metrics, error, output, queued, successor
              FROM runs WHERE ",
-            $rest
+            $($rest),+ ) }; }
+
+macro_rules! page_of_runs {
+    ($indexed:literal) => {
+        select_runs!(
+            $indexed,
+            " AND id < ?2 AND ?4 IN ('', job) AND ?5 IN ('', status) AND ?6 IN ('', source)
+             AND ?7 IN ('', token_id) ORDER BY id DESC LIMIT ?3"
         )
     };
 }
@@ -107,9 +114,13 @@ impl FromRow for Run {
 }
 
 /// A page of history, newest first.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct RunFilter {
     pub job: Option<String>,
+    pub status: Option<Status>,
+    pub source: Option<String>,
+    /// Only the runs that this token started.
+    pub token_id: Option<String>,
     /// The last id of the page before.
     pub before: Option<String>,
     pub limit: u32,
@@ -126,20 +137,22 @@ impl Store {
         let before = filter.before.unwrap_or_else(|| "g".to_owned());
         let limit = i64::from(filter.limit);
         self.read(work!(|tx| {
-            let mut runs: Vec<Run> = match &filter.job {
-                Some(job) => {
-                    let sql = select_runs!(
-                        "pipeline = ?1 AND id < ?2 AND job = ?4 ORDER BY id DESC LIMIT ?3"
-                    );
-                    tx.all(sql, &[&before, &limit, job]).await?
+            let status = filter.status.map(|status| status.to_string());
+            let [job, status, source, token] =
+                [filter.job, status, filter.source, filter.token_id].map(Option::unwrap_or_default);
+            // Each spells out what lets the planner use its index. A concatenation keeps it off one.
+            let sql = match (job.as_str(), status.as_str(), source.as_str()) {
+                ("", ..) => page_of_runs!("pipeline || '' = ?1"),
+                (_, "" | "succeeded", "" | "API") => page_of_runs!("pipeline = ?1 AND job = ?4"),
+                (_, "" | "succeeded", _) => {
+                    page_of_runs!("pipeline = ?1 AND job = ?4 AND source <> 'API' AND source = ?6")
                 }
-                // The concatenation keeps the planner on the key's order, with no sort.
-                None => {
-                    let sql =
-                        select_runs!("pipeline || '' = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3");
-                    tx.all(sql, &[&before, &limit]).await?
-                }
+                _ => page_of_runs!(
+                    "pipeline = ?1 AND job = ?4 AND status <> 'succeeded' AND status = ?5"
+                ),
             };
+            let mut runs: Vec<Run> =
+                tx.all(sql, &[&before, &limit, &job, &status, &source, &token]).await?;
             for run in &mut runs {
                 run.waits = waits::of_run(&mut tx, &run.start.id).await?;
             }

@@ -11,12 +11,18 @@ pub struct Token {
     pub jobs: Vec<String>,
     pub created_at: Millis,
     pub revoked_at: Option<Millis>,
+    pub expires_at: Option<Millis>,
+    /// To the minute.
+    pub used_at: Option<Millis>,
+    pub tenant_id: Option<String>,
+    pub principal_id: Option<String>,
 }
 
 macro_rules! select_tokens {
     ($rest:literal) => {
         concat!(
-            "SELECT id, name, jobs, created_at, revoked_at FROM tokens WHERE pipeline = ?1 ",
+            "SELECT id, name, jobs, created_at, revoked_at, expires_at, used_at, tenant_id, principal_id
+             FROM tokens WHERE pipeline = ?1 ",
             $rest
         )
     };
@@ -30,20 +36,42 @@ impl FromRow for Token {
             jobs: row.json()?,
             created_at: row.next()?,
             revoked_at: row.next()?,
+            expires_at: row.next()?,
+            used_at: row.next()?,
+            tenant_id: row.next()?,
+            principal_id: row.next()?,
         })
     }
 }
 
 impl Store {
     pub async fn add_token(&self, token: Token, hash: String) -> Result<()> {
-        let sql = "INSERT INTO tokens (pipeline, id, hash, name, jobs, created_at)
-            VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
-        let Token { id, name, jobs, created_at, revoked_at: _ } = token;
+        let sql = "INSERT INTO tokens (pipeline, id, hash, name, jobs, created_at, expires_at, tenant_id, principal_id)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)";
+        let Token { id, name, jobs, created_at, expires_at, tenant_id, principal_id, .. } = token;
+        self.write(work!(|tx| {
+            let params: crate::sql::Params = &[
+                &id,
+                &hash,
+                &name,
+                &Json(jobs),
+                &created_at,
+                &expires_at,
+                &tenant_id,
+                &principal_id,
+            ];
+            tx.execute(sql, params).await.map(drop)
+        }))
+        .await
+    }
+
+    pub async fn note_token_use(&self, id: &str) -> Result<()> {
+        let id = id.to_owned();
         self.write(work!(|tx| tx
-            .execute(sql, &[&id, &hash, &name, &Json(jobs), &created_at])
-            .await))
+            .execute("UPDATE tokens SET used_at = ?3 WHERE id = ?2", &[&id, &Now])
             .await
-            .map(drop)
+            .map(drop)))
+            .await
     }
 
     pub async fn tokens(&self) -> Result<Vec<Token>> {
@@ -52,8 +80,10 @@ impl Store {
 
     /// The token with this hash, if it is still good.
     pub async fn valid_token(&self, hash: String) -> Result<Option<Token>> {
-        let sql = select_tokens!("AND hash = ?2 AND revoked_at IS NULL");
-        self.read(work!(|tx| tx.first(sql, &[&hash]).await)).await
+        let sql = select_tokens!(
+            "AND hash = ?2 AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > ?3)"
+        );
+        self.read(work!(|tx| tx.first(sql, &[&hash, &Now]).await)).await
     }
 
     /// False if there is no such token.

@@ -35,6 +35,13 @@ impl Store {
         self.read(work!(|tx| tx.first(sql, &[]).await)).await
     }
 
+    /// The ids of the latest versions, newest first, and when each was saved.
+    pub async fn versions(&self, limit: u32) -> Result<Vec<(String, Millis)>> {
+        let sql =
+            "SELECT id, saved_at FROM versions WHERE pipeline = ?1 ORDER BY position DESC LIMIT ?2";
+        self.read(work!(|tx| tx.all(sql, &[&i64::from(limit)]).await)).await
+    }
+
     pub async fn version(&self, id: &str) -> Result<Option<SavedVersion>> {
         let id = id.to_owned();
         let sql = "SELECT id, sources, saved_at FROM versions WHERE pipeline = ?1 AND id = ?2";

@@ -98,17 +98,31 @@ impl FromRow for Wait {
 }
 
 impl Store {
-    /// The waits that can still be answered: those with no deadline, then the nearest first.
-    pub async fn open_waits(&self, limit: u32) -> Result<Vec<Wait>> {
+    /// The waits that can still be answered and whose approvers `admits`: those with no deadline,
+    /// then the nearest first.
+    pub async fn open_waits(
+        &self,
+        limit: u32,
+        admits: impl Fn(&[String]) -> bool + Send + 'static,
+    ) -> Result<Vec<Wait>> {
+        let next_audience = "SELECT audience FROM waits WHERE pipeline = ?1 AND state = 'open' AND audience > ?2 ORDER BY audience LIMIT 1";
+        let lasting = select_waits!(
+            "pipeline = ?1 AND state = 'open' AND audience = ?2 AND expires_at IS NULL LIMIT ?3"
+        );
+        let timed = select_waits!(
+            "pipeline = ?1 AND state = 'open' AND audience = ?2 AND expires_at > ?4 ORDER BY expires_at LIMIT ?3"
+        );
         self.read(work!(|tx| {
-            let lasting =
-                select_waits!("pipeline = ?1 AND state = 'open' AND expires_at IS NULL LIMIT ?2");
-            let mut waits: Vec<Wait> = tx.all(lasting, &[&i64::from(limit)]).await?;
-            let timed = select_waits!(
-                "pipeline = ?1 AND state = 'open' AND expires_at > ?2 ORDER BY expires_at LIMIT ?3"
-            );
-            let room = i64::from(limit) - waits.len() as i64;
-            waits.extend(tx.all(timed, &[&Now, &room]).await?);
+            let (mut waits, mut audience) = (Vec::<Wait>::new(), String::new());
+            while let Some(next) = tx.first(next_audience, &[&audience]).await? {
+                audience = next;
+                if admits(&crate::from_json::<Vec<String>>(&audience)?) {
+                    waits.extend(tx.all(lasting, &[&audience, &i64::from(limit)]).await?);
+                    waits.extend(tx.all(timed, &[&audience, &i64::from(limit), &Now]).await?);
+                }
+            }
+            waits.sort_by_key(|wait| wait.expires_at);
+            waits.truncate(limit as usize);
             Ok(waits)
         }))
         .await
@@ -169,10 +183,23 @@ pub(crate) async fn of_run(tx: &mut Tx<'_>, run_id: &String) -> Result<Vec<Wait>
 }
 
 pub(crate) async fn insert(tx: &mut Tx<'_>, wait: &Wait) -> Result<()> {
-    let sql = "INSERT INTO waits (pipeline, id, run_id, key, kind, opened_at, expires_at, state, question)
-        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)";
+    let sql = "INSERT INTO waits (pipeline, id, run_id, key, kind, opened_at, expires_at, state, question, audience)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)";
     let Wait { id, run_id, key, kind, opened_at, expires_at, state, question, answer: _ } = wait;
-    tx.execute(sql, &[id, run_id, key, kind, opened_at, expires_at, state, &Json(question)])
-        .await?;
+    tx.execute(
+        sql,
+        &[
+            id,
+            run_id,
+            key,
+            kind,
+            opened_at,
+            expires_at,
+            state,
+            &Json(question),
+            &Json(&question.approvers),
+        ],
+    )
+    .await?;
     Ok(())
 }

@@ -14,6 +14,7 @@ mod serve;
 mod test;
 mod token;
 mod triggers;
+mod user;
 mod validate;
 
 use crate::output::Exit;
@@ -33,7 +34,7 @@ pub enum Command {
     Poll(poll::Args),
     /// Show how the triggers and schedules are doing
     Triggers(triggers::Args),
-    /// Serve jobs as MCP tools, poll triggers, and carry on every run that is ready
+    /// Serve MCP, REST and the studio, poll triggers, and carry on every run that is ready
     #[command(visible_alias = "web")]
     Serve(serve::Args),
     /// Show the history, or all that one run did
@@ -49,6 +50,9 @@ pub enum Command {
     /// Manage the tokens that callers use
     #[command(subcommand)]
     Token(token::Command),
+    /// Manage the accounts of the studio
+    #[command(subcommand)]
+    User(user::Command),
     /// Inspect, call, pin and log in to MCP servers
     #[command(subcommand)]
     Mcp(mcp::Command),
@@ -79,6 +83,7 @@ impl Command {
             Self::Cancel(args) => cancel::run(args, json).await,
             Self::Publish(args) => publish::run(args, json).await,
             Self::Token(command) => token::run(command, json).await,
+            Self::User(command) => user::run(command, json).await,
             Self::Mcp(command) => mcp::run(command, json).await,
         }
     }

@@ -121,10 +121,20 @@ pub async fn run_builds(
         false => vec![None],
     };
     for build in builds {
-        let start = Start { job: &job.name, input: input.clone(), source: "CLI", build };
+        let start = Start {
+            job: &job.name,
+            input: input.clone(),
+            source: "CLI",
+            build,
+            ..Start::default()
+        };
         let result = match see_through(conductor, engine.start(start, &caller)).await {
             // A server's poll has taken this version meanwhile.
-            Err(error) if error.code == Code::IdempotencyConflict && job.builds_every_version() => {
+            Err(error)
+                if error.code == Code::IdempotencyConflict
+                    && job.builds_every_version()
+                    && job.idempotency_key.is_none() =>
+            {
                 continue;
             }
             other => other?,

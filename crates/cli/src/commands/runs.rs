@@ -16,6 +16,12 @@ pub struct Args {
     /// List only this job's runs
     #[arg(long)]
     job: Option<String>,
+    /// List only the runs with this status
+    #[arg(long, value_parser = status)]
+    status: Option<Status>,
+    /// Let another run have this run's idempotency key
+    #[arg(long, requires = "run")]
+    release_key: bool,
     /// The most to list, newest first
     #[arg(long, default_value_t = 100)]
     limit: u32,
@@ -24,10 +30,21 @@ pub struct Args {
     before: Option<String>,
 }
 
-pub async fn run(Args { target, run, job, limit, before }: Args, json: bool) -> Result<Exit> {
+pub async fn run(
+    Args { target, run, job, status, release_key, limit, before }: Args,
+    json: bool,
+) -> Result<Exit> {
     let engine = target.open_state().await?;
     target.point_out_stranded_runs(&engine).await?;
     if let Some(run_id) = run {
+        if release_key {
+            output::note(if engine.release_keys(&run_id, &operator()).await? {
+                "its key is free"
+            } else {
+                "it holds no key"
+            });
+            return Ok(Exit::Succeeded);
+        }
         let transcript = engine.transcript(&run_id, &operator()).await?;
         if json {
             output::json(&transcript)
@@ -36,7 +53,9 @@ pub async fn run(Args { target, run, job, limit, before }: Args, json: bool) -> 
         }
         return Ok(Exit::Succeeded);
     }
-    let runs = engine.runs(RunFilter { job, before, limit }, &operator()).await?;
+    let runs = engine
+        .runs(RunFilter { job, status, before, limit, ..RunFilter::default() }, &operator())
+        .await?;
     if json {
         output::json(&runs);
     } else {
@@ -59,7 +78,11 @@ pub async fn run(Args { target, run, job, limit, before }: Args, json: bool) -> 
     Ok(Exit::Succeeded)
 }
 
-fn print_transcript(Transcript { summary, transcript }: &Transcript) {
+fn status(text: &str) -> Result<Status, &'static str> {
+    text.parse().map_err(|_| "choose from running, waiting, succeeded, failed, errored, aborted")
+}
+
+fn print_transcript(Transcript { summary, transcript, .. }: &Transcript) {
     let result = &summary.result;
     output::data(format!("run {} of {}: {}", result.run_id, summary.job, result.status));
     output::data(format!(
@@ -70,7 +93,7 @@ fn print_transcript(Transcript { summary, transcript }: &Transcript) {
     for entry in transcript {
         match entry {
             Entry::Effect(record) => print_record(record),
-            Entry::Wait { wait, state, answer } => {
+            Entry::Wait { wait, state, answer, .. } => {
                 output::data(describe(wait));
                 match answer {
                     Some(answer) => field("answer", answer),
@@ -109,11 +132,12 @@ fn print_record(record: &Record) {
         record
             .request
             .iter()
-            .filter_map(|request| request.get(part)).filter(|value| value.as_array().is_none_or(|list| !list.is_empty()))
+            .filter_map(|request| request.get(part))
+            .filter(|value| value.as_array().is_none_or(|list| !list.is_empty()))
             .for_each(|value| field(part, value));
     }
     progress::said(record).iter().for_each(output::data);
-match &record.outcome {
+    match &record.outcome {
         Outcome::Done(fields) => {
             for part in ["result", "stderr"] {
                 fields.get(part).into_iter().for_each(|value| field(part, value));

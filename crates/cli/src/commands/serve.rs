@@ -24,7 +24,7 @@ pub struct Args {
     )]
     listen: String,
     /// Where clients reach the server, if through a proxy
-    #[arg(long, env = "RATCHETFLOW_PUBLIC_URL", value_name = "URL")]
+    #[arg(long, env = "RATCHETFLOW_PUBLIC_URL", value_name = "URL", value_parser = public_url)]
     public_url: Option<url::Url>,
     /// How long a call waits for its run before it reports `running`
     #[arg(long, env = "RATCHETFLOW_SYNC_WAIT_MAX", default_value = "30s", value_name = "TIME")]
@@ -33,6 +33,9 @@ pub struct Args {
     /// The runs that one token may start in a minute; 0 is no limit
     #[arg(long, env = "RATCHETFLOW_TRIGGER_RATE_LIMIT", default_value_t = 60, value_name = "RUNS")]
     trigger_rate_limit: u32,
+    /// Let guests sign in to the studio, and run the jobs that say `demo: true`
+    #[arg(long, env = "RATCHETFLOW_DEMO", value_parser = clap::builder::BoolishValueParser::new(), conflicts_with = "stdio")]
+    demo: bool,
     /// Serve on standard input and output instead, with no token
     #[arg(long)]
     stdio: bool,
@@ -49,25 +52,60 @@ pub struct Args {
     running: target::Running,
 }
 
+fn public_url(text: &str) -> Result<url::Url, &'static str> {
+    let is_plain = |url: &url::Url| {
+        url.scheme().starts_with("http")
+            && url.query().or(url.fragment()).is_none()
+            && url
+                .path()
+                .chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || "/-_.~".contains(letter))
+    };
+    text.parse()
+        .ok()
+        .filter(is_plain)
+        .ok_or("write it like https://flows.example or https://example.com/flows")
+}
+
 pub async fn run(args: Args) -> Result<Exit> {
     if args.stdio && args.files.len() > 1 {
         return Err(Error::configuration("--stdio serves one file"));
     }
     let signal = next_signal();
+    let listener = if args.stdio {
+        None
+    } else {
+        Some(TcpListener::bind(&args.listen).await.map_err(|error| args.unusable(error))?)
+    };
+    let address = listener
+        .as_ref()
+        .and_then(|listener| listener.local_addr().ok())
+        .map(|address| format!("http://{address}"));
+    let base_url = args
+        .public_url
+        .as_ref()
+        .map(|url| url.as_str().trim_end_matches('/').to_owned())
+        .or(address);
     let mut engines = Vec::new();
     for file in &args.files {
         engines.push(
-            open(&args, Target { file: file.clone(), settings: args.settings.clone() }, &engines)
-                .await?,
+            open(
+                &args,
+                Target { file: file.clone(), settings: args.settings.clone() },
+                &engines,
+                &base_url,
+            )
+            .await?,
         );
     }
     let shutdown = CancellationToken::new();
     let serve = async {
         let _stops_the_rest = shutdown.drop_guard_ref();
-        if args.stdio {
-            over_stdio(&args, &engines[0], &shutdown).await
-        } else {
-            over_http(&args, &engines, &shutdown).await
+        match listener.zip(base_url) {
+            Some((listener, base_url)) => {
+                over_http(&args, &engines, listener, &base_url, &shutdown).await
+            }
+            None => over_stdio(&args, &engines[0], &shutdown).await,
         }
     };
     let stop = async {
@@ -81,20 +119,22 @@ pub async fn run(args: Args) -> Result<Exit> {
     tokio::join!(serve, stop).0.map(|()| Exit::Succeeded)
 }
 
-async fn open(args: &Args, target: Target, others: &[Engine]) -> Result<Engine> {
+async fn open(
+    args: &Args,
+    target: Target,
+    others: &[Engine],
+    base_url: &Option<String>,
+) -> Result<Engine> {
     let file = target.pipeline()?;
-    let shares_state =
-        |other: &Engine| args.settings.has_state() || other.file().directory == file.directory;
-    if others.iter().any(|other| other.file().name == file.name && shares_state(other)) {
-        return Err(Error::configuration(format!(
-            "two files are named {}; one state cannot tell them apart",
-            file.name
-        )));
+    if others.iter().any(|other| other.file().name == file.name) {
+        return Err(Error::configuration(format!("two files are named {}; rename one", file.name)));
     }
     let options = Options {
         serves: if args.jobs.is_empty() { Serves::All } else { Serves::Only(args.jobs.clone()) },
         // Each client starts a stdio server of its own, which must not also start runs.
         poll_interval: Some(args.interval).filter(|_| !args.stdio && !args.no_watch),
+        reloads: !args.no_watch,
+        public_url: base_url.clone(),
         start_rate_limit: NonZeroU32::new(args.trigger_rate_limit),
         ..args.running.options(&target)
     };
@@ -117,20 +157,35 @@ async fn open(args: &Args, target: Target, others: &[Engine]) -> Result<Engine> 
     Ok(engine)
 }
 
-async fn over_http(args: &Args, engines: &[Engine], shutdown: &CancellationToken) -> Result<()> {
-    let unusable = |error| {
+impl Args {
+    fn unusable(&self, error: std::io::Error) -> Error {
         Error::configuration(format!(
             "cannot listen on {}: {error}; choose another --listen",
-            args.listen
+            self.listen
         ))
-    };
-    let listener = TcpListener::bind(&args.listen).await.map_err(unusable)?;
+    }
+}
+
+async fn over_http(
+    args: &Args,
+    engines: &[Engine],
+    listener: TcpListener,
+    base_url: &str,
+    shutdown: &CancellationToken,
+) -> Result<()> {
+    let unusable = |error| args.unusable(error);
     for engine in engines {
         engine.start_serving().await?;
     }
     output::note(format!("listening on http://{}", listener.local_addr().map_err(unusable)?));
-    let settings =
-        Settings { sync_wait_max: args.sync_wait_max, public_url: args.public_url.clone() };
+    if let Some(secret) = engines[0].setup_secret().await? {
+        output::note(format!("To make the studio's administrator, open {base_url}/setup/{secret}"));
+    }
+    let settings = Settings {
+        demo: args.demo,
+        sync_wait_max: args.sync_wait_max,
+        public_url: args.public_url.clone(),
+    };
     serve_http(engines.to_vec(), listener, settings, shutdown.clone()).await.map_err(unusable)
 }
 

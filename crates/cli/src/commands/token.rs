@@ -1,6 +1,6 @@
 use crate::output::{self, Exit, plain};
 use crate::target::{Target, choose_job};
-use ratchetflow::{NewToken, Result, Token, timestamp};
+use ratchetflow::{Identity, NewToken, Result, Token, timestamp};
 use ratchetflow_server::client_configurations;
 use serde_json::{Value, json};
 
@@ -29,11 +29,20 @@ pub struct Create {
     /// What the records call it [default: its jobs' names]
     #[arg(long)]
     name: Option<String>,
+    /// How long it is good for [default: until it is revoked]
+    #[arg(long, value_name = "TIME", value_parser = ratchetflow::plan::parse_duration)]
+    expires_in: Option<std::time::Duration>,
+    /// The `tenant_id` of its runs' identity
+    #[arg(long, value_name = "ID")]
+    tenant: Option<String>,
+    /// The `principal_id` of its runs' identity
+    #[arg(long, value_name = "ID")]
+    principal: Option<String>,
     /// The server's address in the printed configurations
     #[arg(
         long,
         env = "RATCHETFLOW_PUBLIC_URL",
-        default_value = "http://127.0.0.1:8088",
+        default_value = ratchetflow::DEFAULT_URL,
         value_name = "URL"
     )]
     public_url: url::Url,
@@ -47,7 +56,7 @@ pub async fn run(command: Command, as_json: bool) -> Result<Exit> {
             match as_json {
                 true => output::json(&tokens.iter().map(described).collect::<Vec<_>>()),
                 false => output::table(
-                    ["ID", "NAME", "JOBS", "CREATED", "REVOKED"],
+                    ["ID", "NAME", "JOBS", "CREATED", "LAST USED", "EXPIRES", "REVOKED"],
                     tokens.into_iter().map(row),
                 ),
             }
@@ -61,16 +70,27 @@ pub async fn run(command: Command, as_json: bool) -> Result<Exit> {
 }
 
 async fn create(
-    Create { target, mut jobs, name, public_url }: Create,
+    Create { target, mut jobs, name, public_url, expires_in, tenant, principal }: Create,
     as_json: bool,
 ) -> Result<()> {
     let engine = target.deploy(target.options()).await?;
     if jobs.is_empty() {
         jobs.push(choose_job(&engine.current().await?.plan, None)?.name.clone());
     }
-    let (token, secret) = engine.create_token(NewToken { name, jobs }).await?;
+    let (token, secret) = engine
+        .create_token(NewToken {
+            name,
+            jobs,
+            expires_in,
+            identity: Identity { tenant_id: tenant, principal_id: principal },
+        })
+        .await?;
     if as_json {
         let mut shown = described(&token);
+        shown["clients"] = client_configurations(public_url.as_str(), &token.jobs[0], &secret)
+            .map(|configuration| (configuration.client, configuration.text))
+            .into_iter()
+            .collect();
         shown["token"] = secret.into();
         output::json(&shown);
         return Ok(());
@@ -98,10 +118,22 @@ fn described(token: &Token) -> Value {
         "jobs": token.jobs,
         "created_at": timestamp(token.created_at),
         "revoked_at": token.revoked_at.map(timestamp),
+        "expires_at": token.expires_at.map(timestamp),
+        "last_used_at": token.used_at.map(timestamp),
+        "identity": {"tenant_id": token.tenant_id, "principal_id": token.principal_id},
     })
 }
 
-fn row(token: Token) -> [String; 5] {
-    let revoked = token.revoked_at.map_or("-".to_owned(), timestamp);
-    [token.id, token.name, token.jobs.join(", "), timestamp(token.created_at), revoked]
+fn row(token: Token) -> [String; 7] {
+    let [used, expires, revoked] = [token.used_at, token.expires_at, token.revoked_at]
+        .map(|at| at.map_or("-".to_owned(), timestamp));
+    [
+        token.id,
+        token.name,
+        token.jobs.join(", "),
+        timestamp(token.created_at),
+        used,
+        expires,
+        revoked,
+    ]
 }

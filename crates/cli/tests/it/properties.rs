@@ -126,8 +126,8 @@ fn crash(state: &Connection, run_id: &str, copy: &str, kept: i64) -> BTreeSet<St
         "INSERT INTO runs (id, pipeline, job, version, source, started_at, format, status, metrics, queued)
          SELECT ?2, pipeline, job, version, source, started_at, format, 'running', metrics, 0 FROM runs WHERE id = ?1 AND ?3",
         "INSERT INTO journal SELECT ?2, key, position, record FROM journal WHERE run_id = ?1 AND position < ?3",
-        "INSERT INTO waits (id, pipeline, run_id, key, kind, opened_at, expires_at, state, question, answer)
-         SELECT id || ?2, pipeline, ?2, key, kind, opened_at, expires_at, state, question, answer FROM waits
+        "INSERT INTO waits (id, pipeline, run_id, key, kind, opened_at, expires_at, state, question, answer, audience)
+ SELECT id || ?2, pipeline, ?2, key, kind, opened_at, expires_at, state, question, answer, audience FROM waits
          WHERE run_id = ?1 AND question ->> 'position' < ?3",
     ];
     for sql in copies {

@@ -14,10 +14,10 @@ fn calling_script(quirk: &str, settings: &str, plan: &str) -> Project {
 fn a_child_gets_the_safe_environment_and_its_overlay_only() {
     let project = Project::new(
         "mcp_servers:
-- {name: s, command: sh, args: [../server.sh, 8080], cwd: sub, env: {API_TOKEN: $MINE, PRICE: $$5}}
+- {name: s, command: sh, args: [../server.sh, 8080], cwd: $FOLDER, env: {API_TOKEN: $MINE, PRICE: $$5}}
 jobs: [{name: j, plan: [{mcp: s, tool: noisy}, {mcp: s, tool: env}]}]",
     );
-    let project = project.env("PRIVATE", "leaked").env("MINE", "abcdef123456");
+    let project = project.env("PRIVATE", "leaked").env("FOLDER", "sub").env("MINE", "abcdef123456");
     project.write("server.sh", include_str!("support/stdio_server.sh"));
     project.write("sub/.keep", "");
     assert_eq!(project.run(json!({})).result(), "[redacted]|unset|$5|sub|8080");

@@ -58,7 +58,7 @@ fn every_problem_is_reported_in_one_pass() {
         "17:51 `result` has no `totl` (did you mean `total`?)",
         "17:69 no step `later` runs before this (choose from order)",
         "18:52 `gt` on /steps/order/result/total: cannot compare a number with text",
-        "19:23 `refund` writes, and this step may not (add `writes: allow`, or `writes: approve` to show a person the arguments first)",
+        "19:23 `refund` writes, and that is not allowed here (add `writes: allow`, or `writes: approve` to show a person the arguments first)",
         "20:11 unknown MCP server `shopp` (did you mean `shop`?)",
         "20:53 unknown root `paylod` (did you mean `payload`?)",
         "21:23 the server's catalog has no tool `get_ordr` (did you mean `get_order`?)",

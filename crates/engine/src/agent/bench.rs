@@ -32,53 +32,104 @@ struct Recipe {
 
 impl<'b> Bench<'b> {
     pub(crate) fn new(dir: String, inputs: Vec<(String, String)>, outputs: &'b [Mount]) -> Self {
-        Self { dir, outputs, recipe: Mutex::new(Recipe { artifacts: inputs, edits: Vec::new() }), workspace: OnceCell::new(), servers: Mutex::default() }
+        Self {
+            dir,
+            outputs,
+            recipe: Mutex::new(Recipe { artifacts: inputs, edits: Vec::new() }),
+            workspace: OnceCell::new(),
+            servers: Mutex::default(),
+        }
     }
 
     pub(crate) async fn workspace(&self, at: &Place<'_>) -> Result<Arc<Workspace>> {
         let make = || async {
             let Recipe { artifacts, edits } = self.recipe.lock().clone();
             let workspace = Workspace::new(at, &artifacts, self.outputs).await?;
-            let (files, unusable) = (self.files(&workspace, 0), |error| Error::new(Code::InvalidArtifact, format!("cannot work in `{}`: {error}", self.dir)));
+            let (files, unusable) = (self.files(&workspace, 0), |error| {
+                Error::new(Code::InvalidArtifact, format!("cannot work in `{}`: {error}", self.dir))
+            });
             files.locate("").and_then(std::fs::create_dir_all).map_err(unusable)?;
-            edits.iter().try_for_each(|(tool, arguments)| files.apply(*tool, arguments).map(drop)).map_err(unusable)?;
+            edits
+                .iter()
+                .try_for_each(|(tool, arguments)| files.apply(*tool, arguments).map(drop))
+                .map_err(unusable)?;
             Ok(Arc::new(workspace))
         };
         self.workspace.get_or_try_init(make).await.cloned()
     }
 
     /// A server whose `cwd` is in the workspace. It lives for as long as this does.
-    pub(crate) async fn server(&self, at: &Place<'_>, declared: &Arc<plan::Server>) -> Result<Arc<Server>> {
+    pub(crate) async fn server(
+        &self,
+        at: &Place<'_>,
+        declared: &Arc<plan::Server>,
+    ) -> Result<Arc<Server>> {
         let workspace = self.workspace(at).await?;
         let mut servers = self.servers.lock();
-        if !servers.contains_key(&declared.name) { servers.insert(declared.name.clone(), at.walk.engine.gate.server_within(declared, workspace.path())?); }
+        if !servers.contains_key(&declared.name) {
+            servers.insert(
+                declared.name.clone(),
+                at.walk.engine.gate.server_within(declared, workspace.path())?,
+            );
+        }
         Ok(servers[&declared.name].clone())
     }
 
     /// Makes a snapshot that a record names the start of the recipe.
     pub(super) fn start_from(&self, snapshot: &Value) {
-        if let Some(artifact) = snapshot.as_str() { *self.recipe.lock() = Recipe { artifacts: vec![(String::new(), artifact.to_owned())], edits: Vec::new() }; }
+        if let Some(artifact) = snapshot.as_str() {
+            *self.recipe.lock() =
+                Recipe { artifacts: vec![(String::new(), artifact.to_owned())], edits: Vec::new() };
+        }
     }
 
     /// Records what a server has done to the files. False if that was lost, with its process.
     pub(super) async fn keep_changes(&self, at: &Place<'_>) -> Flow<bool> {
-        let save = async { Ok(match self.workspace.get() { Some(workspace) => workspace.save(at, "").await?.into(), None => Value::Null }) };
+        let save = async {
+            Ok(match self.workspace.get() {
+                Some(workspace) => workspace.save(at, "").await?.into(),
+                None => Value::Null,
+            })
+        };
         let snapshot = at.read(Request::new(RecordKind::Files, Value::Null), save).await?;
         self.start_from(&snapshot);
         Ok(!snapshot.is_null())
     }
 
     /// A file tool's result, or `{error}`.
-    pub(super) async fn apply(&self, at: &Place<'_>, tool: Builtin, arguments: &Value, read_limit: Option<usize>) -> Flow<Arc<Value>> {
+    pub(super) async fn apply(
+        &self,
+        at: &Place<'_>,
+        tool: Builtin,
+        arguments: &Value,
+        read_limit: Option<usize>,
+    ) -> Flow<Arc<Value>> {
         let work = async {
-            let (files, arguments) = (self.files(&*self.workspace(at).await?, read_limit.unwrap_or(READ_LIMIT_BYTES)), arguments.clone());
-            let applied = tokio::task::spawn_blocking(move || files.apply(tool, &arguments)).await.unwrap_or_else(|panic| Err(panic.into()));
+            let (files, arguments) = (
+                self.files(&*self.workspace(at).await?, read_limit.unwrap_or(READ_LIMIT_BYTES)),
+                arguments.clone(),
+            );
+            let applied = tokio::task::spawn_blocking(move || files.apply(tool, &arguments))
+                .await
+                .unwrap_or_else(|panic| Err(panic.into()));
             let mut result = applied.unwrap_or_else(|error| json!({"error": error.to_string()}));
             at.walk.engine.gate.environment().secrets.redact(&mut result);
             Ok::<_, Failure>(json!({"result": result}))
         };
-        let fields = at.read(Request::new(RecordKind::Files, json!({"tool": tool.to_string(), "arguments": arguments})), work).await?;
-        if matches!(tool, Builtin::WriteFile | Builtin::EditFile) && fields["result"].get("error").is_none() { self.recipe.lock().edits.push((tool, arguments.clone())); }
+        let fields = at
+            .read(
+                Request::new(
+                    RecordKind::Files,
+                    json!({"tool": tool.to_string(), "arguments": arguments}),
+                ),
+                work,
+            )
+            .await?;
+        if matches!(tool, Builtin::WriteFile | Builtin::EditFile)
+            && fields["result"].get("error").is_none()
+        {
+            self.recipe.lock().edits.push((tool, arguments.clone()));
+        }
         Ok(fields)
     }
 

@@ -2,13 +2,15 @@
 
 use super::toolbox::{READ_OUTPUT, Tool, VERDICT};
 use super::{Brief, RequestedCall, Setting, Turn, converse};
+use crate::Code;
 use crate::process::{Desk, Invocation};
 use crate::tool_call::ToolCall;
 use crate::walk::{Class, Flow, Outcome, Place, RecordKind, Request, Stop};
-use crate::Code;
 use futures::future::{BoxFuture, FutureExt, join_all};
 use ratchetflow_gate::Repeat;
-use ratchetflow_plan::{Agent, Builtin, Effect, GrantKind, Scope, Script, Writes, as_text, did_you_mean, digest};
+use ratchetflow_plan::{
+    Agent, Builtin, Effect, GrantKind, Scope, Script, Writes, as_text, did_you_mean, digest,
+};
 use serde_json::{Value, json};
 use std::collections::{HashMap, HashSet};
 
@@ -17,8 +19,8 @@ const EXCERPT_BYTES: usize = 32_000;
 /// What a conversation remembers of its calls.
 pub(super) struct Calls<'c> {
     pub(super) agent: &'c Agent,
-/// Of all that the conversation was given, which ties its records to it.
-pub(super) hash: String,
+    /// Of all that the conversation was given, which ties its records to it.
+    pub(super) hash: String,
     pub(super) tools: Vec<Tool<'c>>,
     /// The names of the tools that have succeeded.
     pub(super) met: HashSet<String>,
@@ -32,25 +34,60 @@ pub(super) hash: String,
 }
 
 /// A call that has passed the conversation's own checks, with its pinned arguments in.
-struct Allowed { tool: usize, arguments: Value }
+struct Allowed {
+    tool: usize,
+    arguments: Value,
+}
 
 impl<'c> Calls<'c> {
-    pub(super) fn new(agent: &'c Agent, tools: Vec<Tool<'c>>, hash: String) -> Self { Self { agent, hash, tools, met: HashSet::new(), verdict: Value::Null, counts: HashMap::new(), unrepeatable: HashSet::new(), long_results: Vec::new() }
+    pub(super) fn new(agent: &'c Agent, tools: Vec<Tool<'c>>, hash: String) -> Self {
+        Self {
+            agent,
+            hash,
+            tools,
+            met: HashSet::new(),
+            verdict: Value::Null,
+            counts: HashMap::new(),
+            unrepeatable: HashSet::new(),
+            long_results: Vec::new(),
+        }
     }
 
     /// What the model is told of each call. Reads that stand together run together.
-    pub(super) async fn make(&mut self, turn_at: &Place<'_>, turn: &Turn, setting: &Setting<'_>) -> Flow<Vec<String>> {
+    pub(super) async fn make(
+        &mut self,
+        turn_at: &Place<'_>,
+        turn: &Turn,
+        setting: &Setting<'_>,
+    ) -> Flow<Vec<String>> {
         let (requested, mut results): (Vec<_>, Vec<String>) = (turn.calls().collect(), Vec::new());
         while results.len() < requested.len() {
-            let reads = requested[results.len()..].iter().take_while(|call| self.only_reads(call)).count();
-            let batch: Vec<_> = (results.len()..).take(reads.max(1)).map(|position| {
-                let is_cut_off = turn.is_cut_off && position + 1 == requested.len();
-                (position, self.check(requested[position], is_cut_off))
-            }).collect();
-            let made: Vec<_> = batch.iter().map(|(position, allowed)| self.make_one(turn_at.child(format!("#call{position}")), requested[*position], allowed, setting)).collect();
+            let reads =
+                requested[results.len()..].iter().take_while(|call| self.only_reads(call)).count();
+            let batch: Vec<_> = (results.len()..)
+                .take(reads.max(1))
+                .map(|position| {
+                    let is_cut_off = turn.is_cut_off && position + 1 == requested.len();
+                    (position, self.check(requested[position], is_cut_off))
+                })
+                .collect();
+            let made: Vec<_> = batch
+                .iter()
+                .map(|(position, allowed)| {
+                    self.make_one(
+                        turn_at.child(format!("#call{position}")),
+                        requested[*position],
+                        allowed,
+                        setting,
+                    )
+                })
+                .collect();
             let made = join_all(made).await.into_iter().collect::<Flow<Vec<_>>>()?;
             for ((_, allowed), result) in batch.into_iter().zip(made) {
-                results.push(match allowed { Ok(allowed) => self.remember(allowed, result), Err(_) => result.to_string() });
+                results.push(match allowed {
+                    Ok(allowed) => self.remember(allowed, result),
+                    Err(_) => result.to_string(),
+                });
             }
         }
         Ok(results)
@@ -58,39 +95,94 @@ impl<'c> Calls<'c> {
 
     fn only_reads(&self, call: &RequestedCall) -> bool {
         self.tools.iter().find(|tool| tool.name == call.name).is_some_and(|tool| {
-            tool.listed.reads || tool.grant.is_some_and(|grant| matches!(grant.kind, GrantKind::Builtin(Builtin::ReadFile | Builtin::ListDir | Builtin::SearchFiles)))
+            tool.listed.reads
+                || tool.grant.is_some_and(|grant| {
+                    matches!(
+                        grant.kind,
+                        GrantKind::Builtin(
+                            Builtin::ReadFile | Builtin::ListDir | Builtin::SearchFiles
+                        )
+                    )
+                })
         })
     }
 
     fn check(&mut self, call: &RequestedCall, is_cut_off: bool) -> Result<Allowed, String> {
-        let unknown = || format!("there is no such tool; {}", did_you_mean(&call.name, self.tools.iter().map(|tool| tool.name.as_str())));
-        let (position, tool) = self.tools.iter().enumerate().find(|(_, tool)| tool.name == call.name).ok_or_else(unknown)?;
-        if is_cut_off { return Err("your reply was cut off, so this call was not run; send a shorter one".into()); }
-        let mut arguments = call.arguments.as_object().ok_or("the arguments are not a valid JSON object, so this call was not run")?.clone();
+        let unknown = || {
+            format!(
+                "there is no such tool; {}",
+                did_you_mean(&call.name, self.tools.iter().map(|tool| tool.name.as_str()))
+            )
+        };
+        let (position, tool) = self
+            .tools
+            .iter()
+            .enumerate()
+            .find(|(_, tool)| tool.name == call.name)
+            .ok_or_else(unknown)?;
+        if is_cut_off {
+            return Err(
+                "your reply was cut off, so this call was not run; send a shorter one".into()
+            );
+        }
+        let mut arguments = call
+            .arguments
+            .as_object()
+            .ok_or("the arguments are not a valid JSON object, so this call was not run")?
+            .clone();
         arguments.retain(|name, _| !tool.pinned.contains_key(name));
         let mut arguments = Value::from(arguments);
         tool.schema().inspect(|schema| schema.decode_fields(&mut arguments));
         tool.pinned.iter().for_each(|(name, value)| arguments[name] = value.clone());
-        tool.schema().map_or(Ok(()), |schema| schema.check(&arguments)).map_err(|why| format!("invalid arguments: {why}"))?;
-        let (limit, narrowing) = tool.grant.map_or((None, None), |grant| (grant.max_calls, grant.allow_if.as_ref()));
-        narrowing.map_or(Ok(()), |schema| schema.check(&arguments)).map_err(|why| format!("these arguments are not allowed: {why}"))?;
-        if !self.unrepeatable.is_empty() && self.unrepeatable.contains(&fingerprint(&tool.name, &arguments)) { return Err("this very call may have taken effect before, so it is not run again".into()); }
+        tool.schema()
+            .map_or(Ok(()), |schema| schema.check(&arguments))
+            .map_err(|why| format!("invalid arguments: {why}"))?;
+        let (limit, narrowing) =
+            tool.grant.map_or((None, None), |grant| (grant.max_calls, grant.allow_if.as_ref()));
+        narrowing
+            .map_or(Ok(()), |schema| schema.check(&arguments))
+            .map_err(|why| format!("these arguments are not allowed: {why}"))?;
+        if !self.unrepeatable.is_empty()
+            && self.unrepeatable.contains(&fingerprint(&tool.name, &arguments))
+        {
+            return Err(
+                "this very call may have taken effect before, so it is not run again".into()
+            );
+        }
         let count = self.counts.entry(tool.name.clone()).or_default();
-        if let Some(limit) = limit.filter(|limit| *count >= *limit) { return Err(format!("this tool may be called {limit} times, and has been")); }
+        if let Some(limit) = limit.filter(|limit| *count >= *limit) {
+            return Err(format!("this tool may be called {limit} times, and has been"));
+        }
         *count += 1;
         Ok(Allowed { tool: position, arguments })
     }
 
     /// An error that the model gets is recorded, so that a resumed run tells it the same.
-    async fn make_one(&self, at: Place<'_>, call: &RequestedCall, allowed: &Result<Allowed, String>, setting: &Setting<'_>) -> Flow<Value> {
-        let refusal = Request::new(RecordKind::Refusal, Value::Null).salted(&self.hash).showing(json!({"tool": call.name}));
-        if let Some(Outcome::Done(told)) = at.child("#refusal").recalled(&refusal)? { return Ok(Value::clone(&told)); }
+    async fn make_one(
+        &self,
+        at: Place<'_>,
+        call: &RequestedCall,
+        allowed: &Result<Allowed, String>,
+        setting: &Setting<'_>,
+    ) -> Flow<Value> {
+        let refusal = Request::new(RecordKind::Refusal, Value::Null)
+            .salted(&self.hash)
+            .showing(json!({"tool": call.name}));
+        if let Some(Outcome::Done(told)) = at.child("#refusal").recalled(&refusal)? {
+            return Ok(Value::clone(&told));
+        }
         let told = match allowed {
             Err(why) => json!({"error": why}),
             Ok(allowed) => match self.perform(&at, allowed, setting).await {
-                Err(Stop::Failure(failure)) if failure.class != Class::Aborted && ![Code::ResumeRefused, Code::BudgetExhausted, Code::InvalidArtifact].contains(&failure.error.code) => {
+                Err(Stop::Failure(failure))
+                    if failure.class != Class::Aborted
+                        && ![Code::ResumeRefused, Code::BudgetExhausted, Code::InvalidArtifact]
+                            .contains(&failure.error.code) =>
+                {
                     let mut told = json!({"error": failure.error.message});
-                    if failure.performed { told["may_have_taken_effect"] = true.into(); }
+                    if failure.performed {
+                        told["may_have_taken_effect"] = true.into();
+                    }
                     told
                 }
                 other => return other,
@@ -99,7 +191,12 @@ impl<'c> Calls<'c> {
         Ok(Value::clone(&*at.child("#refusal").note(&refusal, || Ok(told))?))
     }
 
-    fn perform<'p>(&'p self, at: &'p Place<'p>, Allowed { tool, arguments }: &'p Allowed, setting: &'p Setting<'p>) -> BoxFuture<'p, Flow<Value>> {
+    fn perform<'p>(
+        &'p self,
+        at: &'p Place<'p>,
+        Allowed { tool, arguments }: &'p Allowed,
+        setting: &'p Setting<'p>,
+    ) -> BoxFuture<'p, Flow<Value>> {
         let (tool, bench) = (&self.tools[*tool], setting.bench);
         async move {
             match tool.grant.map(|grant| &grant.kind) {
@@ -125,8 +222,18 @@ impl<'c> Calls<'c> {
     }
 
     /// What the command did to the files is saved before its result is.
-    async fn run_command(&self, at: &Place<'_>, script: Script, effect: Effect, setting: &Setting<'_>) -> Flow<Value> {
-        let invocation = Invocation { repeat: Repeat::of(effect == Effect::Read, false), bench: Some(setting.bench), ..Invocation::reading(script, &self.agent.env) };
+    async fn run_command(
+        &self,
+        at: &Place<'_>,
+        script: Script,
+        effect: Effect,
+        setting: &Setting<'_>,
+    ) -> Flow<Value> {
+        let invocation = Invocation {
+            repeat: Repeat::of(effect == Effect::Read, false),
+            bench: Some(setting.bench),
+            ..Invocation::reading(script, &self.agent.env)
+        };
         let fields = invocation.make(at, &Desk::new(), |exit, workspace| async move {
             let files = workspace.save(at, "").await.map_err(crate::walk::Failure::lasting)?;
             Ok(json!({"result": {"exit_code": exit.code, "stdout": exit.stdout, "stderr": exit.stderr}, "files": files}))
@@ -137,39 +244,77 @@ impl<'c> Calls<'c> {
 
     fn remember(&mut self, Allowed { tool, arguments }: Allowed, result: Value) -> String {
         let tool = &self.tools[tool];
-        if result["may_have_taken_effect"] == true { self.unrepeatable.insert(fingerprint(&tool.name, &arguments)); }
-        if result.get("error").is_none() && result.get("exit_code").is_none_or(|code| code == 0) { self.met.insert(tool.name.clone()); }
+        if result["may_have_taken_effect"] == true {
+            self.unrepeatable.insert(fingerprint(&tool.name, &arguments));
+        }
+        if result.get("error").is_none() && result.get("exit_code").is_none_or(|code| code == 0) {
+            self.met.insert(tool.name.clone());
+        }
         let limit = match tool.grant {
-            None if tool.name == VERDICT => { self.verdict = arguments; EXCERPT_BYTES }
-            None => {
-                let (id, offset) = (as_text(&arguments["output_id"]).parse().unwrap_or(usize::MAX), arguments["offset"].as_u64().unwrap_or(0));
-                return self.excerpt(id, offset as usize, EXCERPT_BYTES).unwrap_or_else(|| json!({"error": "there is no such output_id"}).to_string());
+            None if tool.name == VERDICT => {
+                self.verdict = arguments;
+                EXCERPT_BYTES
             }
-            Some(grant) if matches!(grant.kind, GrantKind::Builtin(Builtin::ReadFile)) => usize::MAX,
+            None => {
+                let (id, offset) = (
+                    as_text(&arguments["output_id"]).parse().unwrap_or(usize::MAX),
+                    arguments["offset"].as_u64().unwrap_or(0),
+                );
+                return self
+                    .excerpt(id, offset as usize, EXCERPT_BYTES)
+                    .unwrap_or_else(|| json!({"error": "there is no such output_id"}).to_string());
+            }
+            Some(grant) if matches!(grant.kind, GrantKind::Builtin(Builtin::ReadFile)) => {
+                usize::MAX
+            }
             Some(grant) => grant.max_output_bytes,
         };
         let text = as_text(&result);
-        if text.len() <= limit { return text; }
-        if self.long_results.is_empty() { self.tools.push(Tool::read_output()); }
+        if text.len() <= limit {
+            return text;
+        }
+        if self.long_results.is_empty() {
+            self.tools.push(Tool::read_output());
+        }
         self.long_results.push(text);
         self.excerpt(self.long_results.len() - 1, 0, limit).unwrap_or_default()
     }
 
     fn excerpt(&self, id: usize, offset: usize, limit: usize) -> Option<String> {
         let text = self.long_results.get(id)?;
-        let (start, end) = (text.floor_char_boundary(offset), text.floor_char_boundary(offset.saturating_add(limit)));
-        let more = if end < text.len() { format!("; to read on, call {READ_OUTPUT} with output_id \"{id}\" and offset {end}") } else { String::new() };
-        Some(format!("[excerpt: bytes {start} to {end} of {}{more}]\n{}", text.len(), &text[start..end]))
+        let (start, end) = (
+            text.floor_char_boundary(offset),
+            text.floor_char_boundary(offset.saturating_add(limit)),
+        );
+        let more = if end < text.len() {
+            format!("; to read on, call {READ_OUTPUT} with output_id \"{id}\" and offset {end}")
+        } else {
+            String::new()
+        };
+        Some(format!(
+            "[excerpt: bytes {start} to {end} of {}{more}]\n{}",
+            text.len(),
+            &text[start..end]
+        ))
     }
 }
 
-fn fingerprint(tool: &str, arguments: &Value) -> String { digest(&json!([tool, arguments])) }
+fn fingerprint(tool: &str, arguments: &Value) -> String {
+    digest(&json!([tool, arguments]))
+}
 
 /// Blocks that are not text are named, so that no Base64 reaches the model.
 fn for_model(reply: &Value) -> Value {
-    let block = |block: &Value| match block["text"].as_str().or(block["resource"]["text"].as_str()) {
+    let block = |block: &Value| match block["text"].as_str().or(block["resource"]["text"].as_str())
+    {
         Some(text) => text.to_owned(),
-        None => format!("[{} left out]", ["uri", "mimeType", "type"].iter().find_map(|key| block[key].as_str()).unwrap_or("a block")),
+        None => format!(
+            "[{} left out]",
+            ["uri", "mimeType", "type"]
+                .iter()
+                .find_map(|key| block[key].as_str())
+                .unwrap_or("a block")
+        ),
     };
     let content: Vec<_> = reply["content"].as_array().into_iter().flatten().map(block).collect();
     json!({"structured_content": Some(&reply["result"]).filter(|_| reply["from_text"] != true), "content": content.join("\n")})

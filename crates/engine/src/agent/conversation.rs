@@ -43,7 +43,9 @@ pub(crate) struct Brief<'b> {
 }
 
 impl Brief<'_> {
-    pub(super) fn of(messages: Vec<String>) -> Self { Self { messages, ..Self::default() } }
+    pub(super) fn of(messages: Vec<String>) -> Self {
+        Self { messages, ..Self::default() }
+    }
 }
 
 pub(crate) struct Conclusion {
@@ -61,7 +63,7 @@ struct Conversation<'c> {
     setting: Setting<'c>,
     calls: Calls<'c>,
     chat: ChatRequest,
-    
+
     turns: u32,
     model: Option<usize>,
     /// What the user has said since the last turn, for the transcript.
@@ -72,12 +74,41 @@ struct Conversation<'c> {
     was_warned: bool,
 }
 
-pub(crate) async fn converse(at: &Place<'_>, agent: &Agent, brief: &Brief<'_>, setting: &Setting<'_>) -> Flow<Conclusion> {
-    let mut system = agent.system.as_ref().map(|system| system.render(setting.scope)).transpose()?;
+pub(crate) async fn converse(
+    at: &Place<'_>,
+    agent: &Agent,
+    brief: &Brief<'_>,
+    setting: &Setting<'_>,
+) -> Flow<Conclusion> {
+    let mut system =
+        agent.system.as_ref().map(|system| system.render(setting.scope)).transpose()?;
     let mut tools = toolbox::open(at, agent, setting).await?;
-    let granted: Vec<_> = tools.iter().map(|tool| json!([tool.name, tool.pinned, tool.grant.map(|grant| (grant.max_calls, grant.allow_if.as_ref().map(Schema::json)))])).collect();
-    let hash = digest(&json!([agent.models[0], agent.sampling, agent.env, system, granted, brief.messages, brief.context.0, brief.verdicts, brief.schema.map(Schema::json), brief.inputs]));
-    let begin = Request::new(RecordKind::Conversation, Value::Null).salted(&hash).showing(json!({"system": system}));
+    let granted: Vec<_> = tools
+        .iter()
+        .map(|tool| {
+            json!([
+                tool.name,
+                tool.pinned,
+                tool.grant
+                    .map(|grant| (grant.max_calls, grant.allow_if.as_ref().map(Schema::json)))
+            ])
+        })
+        .collect();
+    let hash = digest(&json!([
+        agent.models[0],
+        agent.sampling,
+        agent.env,
+        system,
+        granted,
+        brief.messages,
+        brief.context.0,
+        brief.verdicts,
+        brief.schema.map(Schema::json),
+        brief.inputs
+    ]));
+    let begin = Request::new(RecordKind::Conversation, Value::Null)
+        .salted(&hash)
+        .showing(json!({"system": system}));
     match at.recalled(&begin)? {
         Some(Outcome::Failed(refusal)) => return Err(refusal.into()),
         _ => at.note(&begin, || Ok(Value::Null))?,
@@ -85,16 +116,28 @@ pub(crate) async fn converse(at: &Place<'_>, agent: &Agent, brief: &Brief<'_>, s
 
     tools.extend((!brief.verdicts.is_empty()).then(|| Tool::verdict(brief.verdicts)));
     if let Some(schema) = brief.schema {
-        let rule = format!("Your final reply must be one JSON value and nothing else. It must fit this JSON Schema: {}", schema.json());
+        let rule = format!(
+            "Your final reply must be one JSON value and nothing else. It must fit this JSON Schema: {}",
+            schema.json()
+        );
         system = Some(system.map_or(rule.clone(), |system| format!("{system}\n\n{rule}")));
     }
-    let ceiling = agent.token_budget.map_or(u64::MAX, |budget| setting.tokens.load(Relaxed) + budget).min(setting.ceiling);
+    let ceiling = agent
+        .token_budget
+        .map_or(u64::MAX, |budget| setting.tokens.load(Relaxed) + budget)
+        .min(setting.ceiling);
     let conversation = Conversation {
         setting: Setting { ceiling, ..*setting },
         calls: Calls::new(agent, tools, hash),
         chat: ChatRequest { system, ..ChatRequest::default() },
-        turns: 0, model: None, said: Vec::new(), requested: Vec::new(), recent: VecDeque::new(), was_warned: false,
-        at, brief,
+        turns: 0,
+        model: None,
+        said: Vec::new(),
+        requested: Vec::new(),
+        recent: VecDeque::new(),
+        was_warned: false,
+        at,
+        brief,
     };
     conversation.run().await
 }
@@ -110,16 +153,29 @@ impl Conversation<'_> {
             if is_spent {
                 self.unmet_tool().map_or(Ok(()), |tool| Err(unmet(&tool)))?;
                 messages.by_ref().for_each(|message| self.say(message.clone()));
-                self.say("You have no turns left. Give your final reply now, with no tool call.".into());
+                self.say(
+                    "You have no turns left. Give your final reply now, with no tool call.".into(),
+                );
                 demand = Demand::Answer;
             }
             let turn = self.take_turn(&std::mem::replace(&mut demand, Demand::Free)).await?;
-            if turn.calls().next().is_some() && !is_spent { self.make_calls(&turn).await?; continue; }
-            if turn.is_cut_off { return Err(Error::new(Code::InvalidOutput, "the model's reply was cut off; raise `max_tokens`").into()); }
+            if turn.calls().next().is_some() && !is_spent {
+                self.make_calls(&turn).await?;
+                continue;
+            }
+            if turn.is_cut_off {
+                return Err(Error::new(
+                    Code::InvalidOutput,
+                    "the model's reply was cut off; raise `max_tokens`",
+                )
+                .into());
+            }
 
             if let Some(tool) = self.unmet_tool() {
                 reminders += 1;
-                if reminders > REMINDERS { return Err(unmet(&tool).into()); }
+                if reminders > REMINDERS {
+                    return Err(unmet(&tool).into());
+                }
                 self.say(format!("You must call the tool {tool} before you finish."));
                 demand = Demand::Call(tool);
             } else if let Some(message) = messages.next() {
@@ -127,14 +183,32 @@ impl Conversation<'_> {
                 self.say(message.clone());
             } else if let Some(file) = self.missing_file().await? {
                 reminders += 1;
-                if reminders > REMINDERS || is_spent { return Err(Error::new(Code::AssertionFailed, format!("its `assert` does not hold: {file} is missing or empty")).into()); }
+                if reminders > REMINDERS || is_spent {
+                    return Err(Error::new(
+                        Code::AssertionFailed,
+                        format!("its `assert` does not hold: {file} is missing or empty"),
+                    )
+                    .into());
+                }
                 self.say(format!("The file {file} of the workspace is missing or empty. Write it before you finish."));
             } else {
                 let text = turn.text();
-                match self.brief.schema.map_or(Ok(text.trim().into()), |schema| structured(&text, schema)) {
+                match self
+                    .brief
+                    .schema
+                    .map_or(Ok(text.trim().into()), |schema| structured(&text, schema))
+                {
                     Ok(result) => break (text, result),
-                    Err(why) if repairs == REPAIRS || is_spent => return Err(Error::new(Code::InvalidOutput, format!("the model's reply does not fit `output_schema`: {why}")).into()),
-                    Err(why) => self.say(format!("That does not fit the schema: {why}. Reply with the corrected JSON alone.")),
+                    Err(why) if repairs == REPAIRS || is_spent => {
+                        return Err(Error::new(
+                            Code::InvalidOutput,
+                            format!("the model's reply does not fit `output_schema`: {why}"),
+                        )
+                        .into());
+                    }
+                    Err(why) => self.say(format!(
+                        "That does not fit the schema: {why}. Reply with the corrected JSON alone."
+                    )),
                 }
                 repairs += 1;
             }
@@ -148,19 +222,46 @@ impl Conversation<'_> {
     }
 
     fn tell_results(&mut self, turn: &Turn, results: Vec<String>) {
-        let responses = turn.calls().zip(results).map(|(call, content)| ToolResponse { call_id: call.id.clone(), fn_name: Some(call.name.clone()), content });
-        self.chat.messages.push(ChatMessage::tool(MessageContent::from_tool_responses(responses.collect())));
+        let responses = turn.calls().zip(results).map(|(call, content)| ToolResponse {
+            call_id: call.id.clone(),
+            fn_name: Some(call.name.clone()),
+            content,
+        });
+        self.chat
+            .messages
+            .push(ChatMessage::tool(MessageContent::from_tool_responses(responses.collect())));
     }
 
     /// As if the model had asked to read each.
     async fn deliver_context(&mut self) -> Flow<()> {
-        let ((paths, limit), mut reading, mut results) = (&self.brief.context, Turn::default(), Vec::new());
+        let ((paths, limit), mut reading, mut results) =
+            (&self.brief.context, Turn::default(), Vec::new());
         for (position, path) in paths.iter().enumerate() {
             let arguments = json!({"path": path});
-            let read = self.setting.bench.apply(&self.at.child(format!("#context{position}")), Builtin::ReadFile, &arguments, Some(*limit)).await?;
-            if let Some(why) = read["result"]["error"].as_str() { return Err(Error::new(Code::InvalidArtifact, format!("cannot read {path} of its `context_paths`: {why}")).into()); }
+            let read = self
+                .setting
+                .bench
+                .apply(
+                    &self.at.child(format!("#context{position}")),
+                    Builtin::ReadFile,
+                    &arguments,
+                    Some(*limit),
+                )
+                .await?;
+            if let Some(why) = read["result"]["error"].as_str() {
+                return Err(Error::new(
+                    Code::InvalidArtifact,
+                    format!("cannot read {path} of its `context_paths`: {why}"),
+                )
+                .into());
+            }
             results.push(read["result"].to_string());
-            reading.parts.push(Part::Call(RequestedCall { id: format!("context_{position}"), name: Builtin::ReadFile.to_string(), arguments, signatures: None }));
+            reading.parts.push(Part::Call(RequestedCall {
+                id: format!("context_{position}"),
+                name: Builtin::ReadFile.to_string(),
+                arguments,
+                signatures: None,
+            }));
         }
         if !paths.is_empty() {
             self.chat.messages.push(reading.to_message());
@@ -172,17 +273,32 @@ impl Conversation<'_> {
     async fn take_turn(&mut self, demand: &Demand) -> Flow<Turn> {
         self.check_budgets("before")?;
         self.turns += 1;
-        if self.chat.tools.as_ref().map(Vec::len) != Some(self.calls.tools.len()) { self.chat.tools = Some(self.calls.tools.iter().map(Tool::offer).collect()); }
+        if self.chat.tools.as_ref().map(Vec::len) != Some(self.calls.tools.len()) {
+            self.chat.tools = Some(self.calls.tools.iter().map(Tool::offer).collect());
+        }
         let (at, agent) = (self.at.child(format!("#turn{}", self.turns)), self.calls.agent);
         let shown = json!({"model": agent.models[self.model.unwrap_or(0)].name, "messages": std::mem::take(&mut self.said)});
         let ask = async {
-            let mut turn = provider::ask(at.walk, agent, self.model, &Question { chat: &self.chat, sampling: &agent.sampling, demand }).await?;
+            let mut turn = provider::ask(
+                at.walk,
+                agent,
+                self.model,
+                &Question { chat: &self.chat, sampling: &agent.sampling, demand },
+            )
+            .await?;
             turn.complete_calls(self.turns);
             let mut turn = json!(turn);
             at.walk.engine.gate.environment().secrets.redact(&mut turn);
             Ok::<_, Failure>(turn)
         };
-        let turn = Turn::deserialize(&*at.read(Request::new(RecordKind::Turn, Value::Null).salted(&self.calls.hash).showing(shown), ask).await?).map_err(|_| at.diverged())?;
+        let turn = Turn::deserialize(
+            &*at.read(
+                Request::new(RecordKind::Turn, Value::Null).salted(&self.calls.hash).showing(shown),
+                ask,
+            )
+            .await?,
+        )
+        .map_err(|_| at.diverged())?;
         self.setting.tokens.fetch_add(turn.tokens_in + turn.tokens_out, Relaxed);
         self.model = Some(turn.model);
         self.chat.messages.push(turn.to_message());
@@ -191,41 +307,92 @@ impl Conversation<'_> {
 
     /// The job's count is shared with other branches, so its verdict goes on the record.
     fn check_budgets(&self, moment: &str) -> Flow<()> {
-        let decide = |ceiling| self.at.child(format!("#budget-{moment}{}", self.turns)).decide(self.at.walk.tokens_used() > ceiling);
-        let whose = if self.setting.tokens.load(Relaxed) > self.setting.ceiling { "its" }
-            else if self.at.token_ceiling.map(decide).transpose()?.is_some_and(|is_spent| *is_spent == true) { "the job's" }
-            else { return Ok(()) };
-        Err(Failure::lasting(Error::new(Code::BudgetExhausted, format!("it has gone over {whose} `budget` of tokens"))).into())
+        let decide = |ceiling| {
+            self.at
+                .child(format!("#budget-{moment}{}", self.turns))
+                .decide(self.at.walk.tokens_used() > ceiling)
+        };
+        let whose = if self.setting.tokens.load(Relaxed) > self.setting.ceiling {
+            "its"
+        } else if self
+            .at
+            .token_ceiling
+            .map(decide)
+            .transpose()?
+            .is_some_and(|is_spent| *is_spent == true)
+        {
+            "the job's"
+        } else {
+            return Ok(());
+        };
+        Err(Failure::lasting(Error::new(
+            Code::BudgetExhausted,
+            format!("it has gone over {whose} `budget` of tokens"),
+        ))
+        .into())
     }
 
     async fn make_calls(&mut self, turn: &Turn) -> Flow<()> {
         self.check_budgets("after")?;
-        let results = self.calls.make(&self.at.child(format!("#turn{}", self.turns)), turn, &self.setting).await?;
+        let results = self
+            .calls
+            .make(&self.at.child(format!("#turn{}", self.turns)), turn, &self.setting)
+            .await?;
         self.requested.extend(turn.calls().cloned());
-        self.recent.push_front(turn.calls().zip(&results).map(|(call, result)| digest(&json!([call.name, call.arguments, result]))).collect());
+        self.recent.push_front(
+            turn.calls()
+                .zip(&results)
+                .map(|(call, result)| digest(&json!([call.name, call.arguments, result])))
+                .collect(),
+        );
         self.recent.truncate(LOOP.1);
         self.tell_results(turn, results);
-        if self.recent[0].iter().any(|pair| self.recent.iter().flatten().filter(|other| *other == pair).count() > LOOP.0) {
-            if std::mem::replace(&mut self.was_warned, true) { return Err(Error::new(Code::AgentLooping, "it keeps making the same call, with the same result").into()); }
+        if self.recent[0].iter().any(|pair| {
+            self.recent.iter().flatten().filter(|other| *other == pair).count() > LOOP.0
+        }) {
+            if std::mem::replace(&mut self.was_warned, true) {
+                return Err(Error::new(
+                    Code::AgentLooping,
+                    "it keeps making the same call, with the same result",
+                )
+                .into());
+            }
             self.say("You keep making the same call, with the same result. Do something else, or finish.".into());
         }
         Ok(())
     }
 
     fn unmet_tool(&self) -> Option<String> {
-        let mut required = self.calls.tools.iter().filter(|tool| tool.grant.map_or(tool.name == VERDICT, |grant| grant.required));
+        let mut required = self
+            .calls
+            .tools
+            .iter()
+            .filter(|tool| tool.grant.map_or(tool.name == VERDICT, |grant| grant.required));
         required.find(|tool| !self.calls.met.contains(&tool.name)).map(|tool| tool.name.clone())
     }
 
     async fn missing_file(&self) -> Flow<Option<String>> {
-        if self.brief.files.is_empty() { return Ok(None); }
-        let look = async { Ok(json!(self.setting.bench.workspace(self.at).await?.first_missing(self.brief.files))) };
-        Ok(self.at.child(format!("#missing{}", self.turns)).read(Request::decision(), look).await?.as_str().map(str::to_owned))
+        if self.brief.files.is_empty() {
+            return Ok(None);
+        }
+        let look = async {
+            Ok(json!(self.setting.bench.workspace(self.at).await?.first_missing(self.brief.files)))
+        };
+        Ok(self
+            .at
+            .child(format!("#missing{}", self.turns))
+            .read(Request::decision(), look)
+            .await?
+            .as_str()
+            .map(str::to_owned))
     }
 }
 
 fn unmet(tool: &str) -> Error {
-    Error::new(Code::RequiredToolUnmet, format!("the model made no successful call of `{tool}`, which is required"))
+    Error::new(
+        Code::RequiredToolUnmet,
+        format!("the model made no successful call of `{tool}`, which is required"),
+    )
 }
 
 /// Models like to put JSON in a code fence.

@@ -13,23 +13,55 @@ const FILE_LIMIT_BYTES: u64 = 16 << 20;
 
 /// Its description and the schema of its arguments.
 pub(super) fn definition(tool: Builtin) -> (&'static str, Value) {
-    let (text, flag, line) = (json!({"type": "string"}), json!({"type": "boolean"}), json!({"type": "integer", "minimum": 1}));
+    let (text, flag, line) = (
+        json!({"type": "string"}),
+        json!({"type": "boolean"}),
+        json!({"type": "integer", "minimum": 1}),
+    );
     let (description, required, properties): (_, &[&str], _) = match tool {
-        Builtin::ReadFile => ("Reads a text file, or some of its lines, counted from 1.", &["path"], json!({"path": text, "start_line": line, "end_line": line})),
-        Builtin::ListDir => ("Lists a folder; by default the working one. Folders end in a slash.", &[], json!({"path": text})),
-        Builtin::SearchFiles => ("Finds files by a regular expression in their lines, a glob on their path, or both.", &[], json!({
-            "pattern": text, "glob": text, "path": text, "case_insensitive": flag, "head_limit": line,
-            "output_mode": {"type": "string", "enum": ["files_with_matches", "content", "count"]},
-        })),
-        Builtin::WriteFile => ("Writes a file, or appends to it, and makes its folders.", &["path", "content"], json!({"path": text, "content": text, "append": flag})),
-        Builtin::EditFile => ("Replaces text in a file. It must match exactly once, unless replace_all is set.", &["path", "old_string", "new_string"], json!({"path": text, "old_string": text, "new_string": text, "replace_all": flag})),
-        Builtin::RunShell => ("Runs a command with sh, in the working folder.", &["command"], json!({"command": text})),
+        Builtin::ReadFile => (
+            "Reads a text file, or some of its lines, counted from 1.",
+            &["path"],
+            json!({"path": text, "start_line": line, "end_line": line}),
+        ),
+        Builtin::ListDir => (
+            "Lists a folder; by default the working one. Folders end in a slash.",
+            &[],
+            json!({"path": text}),
+        ),
+        Builtin::SearchFiles => (
+            "Finds files by a regular expression in their lines, a glob on their path, or both.",
+            &[],
+            json!({
+                "pattern": text, "glob": text, "path": text, "case_insensitive": flag, "head_limit": line,
+                "output_mode": {"type": "string", "enum": ["files_with_matches", "content", "count"]},
+            }),
+        ),
+        Builtin::WriteFile => (
+            "Writes a file, or appends to it, and makes its folders.",
+            &["path", "content"],
+            json!({"path": text, "content": text, "append": flag}),
+        ),
+        Builtin::EditFile => (
+            "Replaces text in a file. It must match exactly once, unless replace_all is set.",
+            &["path", "old_string", "new_string"],
+            json!({"path": text, "old_string": text, "new_string": text, "replace_all": flag}),
+        ),
+        Builtin::RunShell => (
+            "Runs a command with sh, in the working folder.",
+            &["command"],
+            json!({"command": text}),
+        ),
     };
     (description, json!({"type": "object", "properties": properties, "required": required}))
 }
 
 /// A workspace, canonical, and the folder in it that paths are relative to.
-pub(super) struct Files { pub(super) root: PathBuf, pub(super) dir: PathBuf, pub(super) read_limit: usize }
+pub(super) struct Files {
+    pub(super) root: PathBuf,
+    pub(super) dir: PathBuf,
+    pub(super) read_limit: usize,
+}
 
 impl Files {
     /// The arguments have been checked against the tool's schema.
@@ -37,11 +69,20 @@ impl Files {
         let text = |key: &str| arguments[key].as_str().unwrap_or_default();
         let path = self.locate(text("path"))?;
         match tool {
-            Builtin::ReadFile => self.read(&path, arguments["start_line"].as_u64().unwrap_or(1), arguments["end_line"].as_u64().unwrap_or(u64::MAX)),
+            Builtin::ReadFile => self.read(
+                &path,
+                arguments["start_line"].as_u64().unwrap_or(1),
+                arguments["end_line"].as_u64().unwrap_or(u64::MAX),
+            ),
             Builtin::ListDir => list(&path),
             Builtin::SearchFiles => self.search(&path, arguments),
             Builtin::WriteFile => write(&path, text("content"), arguments["append"] == true),
-            Builtin::EditFile => edit(&path, text("old_string"), text("new_string"), arguments["replace_all"] == true),
+            Builtin::EditFile => edit(
+                &path,
+                text("old_string"),
+                text("new_string"),
+                arguments["replace_all"] == true,
+            ),
             Builtin::RunShell => Err(io::ErrorKind::Unsupported.into()),
         }
     }
@@ -54,44 +95,97 @@ impl Files {
                 Component::ParentDir => drop(located.pop()),
                 other => located.push(other),
             }
-            if located.is_symlink() { located = located.canonicalize()?; }
+            if located.is_symlink() {
+                located = located.canonicalize()?;
+            }
         }
-        if located.starts_with(&self.root) { Ok(located) } else { Err(io::Error::other("the path leads out of the workspace")) }
+        if located.starts_with(&self.root) {
+            Ok(located)
+        } else {
+            Err(io::Error::other("the path leads out of the workspace"))
+        }
     }
 
     fn read(&self, path: &Path, first: u64, last: u64) -> io::Result<Value> {
         let (mut file, mut bytes, mut line) = (BufReader::new(open(path)?), Vec::new(), 1);
-        while line < first && file.skip_until(b'\n')? > 0 { line += 1; }
+        while line < first && file.skip_until(b'\n')? > 0 {
+            line += 1;
+        }
         let mut file = file.take((self.read_limit as u64).saturating_add(1));
-        while line <= last && file.read_until(b'\n', &mut bytes)? > 0 { line += 1; }
-        if bytes.contains(&0) { return Err(io::Error::other("it is not a text file")); }
-        let mut read = json!({"content": String::from_utf8_lossy(&bytes[..bytes.len().min(self.read_limit)])});
-        if bytes.len() > self.read_limit { read["truncated"] = format!("cut at {} bytes; read on with start_line {}", self.read_limit, line - 1).into(); }
+        while line <= last && file.read_until(b'\n', &mut bytes)? > 0 {
+            line += 1;
+        }
+        if bytes.contains(&0) {
+            return Err(io::Error::other("it is not a text file"));
+        }
+        let mut read =
+            json!({"content": String::from_utf8_lossy(&bytes[..bytes.len().min(self.read_limit)])});
+        if bytes.len() > self.read_limit {
+            read["truncated"] =
+                format!("cut at {} bytes; read on with start_line {}", self.read_limit, line - 1)
+                    .into();
+        }
         Ok(read)
     }
 
     fn search(&self, start: &Path, arguments: &Value) -> io::Result<Value> {
-        let pattern = arguments["pattern"].as_str().map(|pattern| regex::RegexBuilder::new(pattern).case_insensitive(arguments["case_insensitive"] == true).build());
+        let pattern = arguments["pattern"].as_str().map(|pattern| {
+            regex::RegexBuilder::new(pattern)
+                .case_insensitive(arguments["case_insensitive"] == true)
+                .build()
+        });
         let pattern = pattern.transpose().map_err(io::Error::other)?;
-        let glob = arguments["glob"].as_str().map(globset::Glob::new).transpose().map_err(io::Error::other)?.map(|glob| glob.compile_matcher());
-        if pattern.is_none() && glob.is_none() { return Err(io::Error::other("give a pattern, a glob or both")); }
-        let (limit, base) = (arguments["head_limit"].as_u64().unwrap_or(50).min(200) as usize, self.locate("")?);
-        let entries = walkdir::WalkDir::new(start).sort_by_file_name().into_iter().filter_entry(|entry| entry.file_name() != ".git");
+        let glob = arguments["glob"]
+            .as_str()
+            .map(globset::Glob::new)
+            .transpose()
+            .map_err(io::Error::other)?
+            .map(|glob| glob.compile_matcher());
+        if pattern.is_none() && glob.is_none() {
+            return Err(io::Error::other("give a pattern, a glob or both"));
+        }
+        let (limit, base) =
+            (arguments["head_limit"].as_u64().unwrap_or(50).min(200) as usize, self.locate("")?);
+        let entries = walkdir::WalkDir::new(start)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(|entry| entry.file_name() != ".git");
         let mut found = Vec::new();
         for entry in entries.flatten().filter(|entry| entry.file_type().is_file()) {
-            let name = entry.path().strip_prefix(&base).or(entry.path().strip_prefix(&self.root)).unwrap_or(entry.path());
+            let name = entry
+                .path()
+                .strip_prefix(&base)
+                .or(entry.path().strip_prefix(&self.root))
+                .unwrap_or(entry.path());
             let within = entry.path().strip_prefix(start).unwrap_or(name);
-            if glob.as_ref().is_some_and(|glob| ![name, within, entry.file_name().as_ref()].iter().any(|path| glob.is_match(path))) { continue; }
-            let text = if pattern.is_some() { read_whole(entry.path()).unwrap_or_default() } else { String::new() };
-            let mut lines = (1..).zip(text.lines()).filter(|(_, line)| pattern.as_ref().is_some_and(|pattern| pattern.is_match(line))).peekable();
+            if glob.as_ref().is_some_and(|glob| {
+                ![name, within, entry.file_name().as_ref()].iter().any(|path| glob.is_match(path))
+            }) {
+                continue;
+            }
+            let text = if pattern.is_some() {
+                read_whole(entry.path()).unwrap_or_default()
+            } else {
+                String::new()
+            };
+            let mut lines = (1..)
+                .zip(text.lines())
+                .filter(|(_, line)| pattern.as_ref().is_some_and(|pattern| pattern.is_match(line)))
+                .peekable();
             let name = name.display();
             match arguments["output_mode"].as_str().filter(|_| pattern.is_some()) {
                 _ if pattern.is_some() && lines.peek().is_none() => {}
-                Some("content") => found.extend(lines.take(limit + 1).map(|(number, line)| format!("{name}:{number}:{line:.400}"))),
+                Some("content") => found.extend(
+                    lines
+                        .take(limit + 1)
+                        .map(|(number, line)| format!("{name}:{number}:{line:.400}")),
+                ),
                 Some("count") => found.push(format!("{name}:{}", lines.count())),
                 _ => found.push(name.to_string()),
             }
-            if found.len() > limit { break; }
+            if found.len() > limit {
+                break;
+            }
         }
         Ok(capped("matches", found, limit))
     }
@@ -99,16 +193,28 @@ impl Files {
 
 /// Opening a pipe that a command has left would never return.
 fn open(path: &Path) -> io::Result<File> {
-    if path.metadata()?.is_file() { File::open(path) } else { Err(io::Error::other("it is not a file")) }
+    if path.metadata()?.is_file() {
+        File::open(path)
+    } else {
+        Err(io::Error::other("it is not a file"))
+    }
 }
 
 fn read_whole(path: &Path) -> io::Result<String> {
-    if path.metadata()?.len() > FILE_LIMIT_BYTES { return Err(io::Error::other("it is over the limit of 16 MiB")); }
+    if path.metadata()?.len() > FILE_LIMIT_BYTES {
+        return Err(io::Error::other("it is over the limit of 16 MiB"));
+    }
     io::read_to_string(open(path)?)
 }
 
 fn list(path: &Path) -> io::Result<Value> {
-    let name = |entry: fs::DirEntry| format!("{}{}", entry.file_name().display(), if entry.file_type().is_ok_and(|kind| kind.is_dir()) { "/" } else { "" });
+    let name = |entry: fs::DirEntry| {
+        format!(
+            "{}{}",
+            entry.file_name().display(),
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) { "/" } else { "" }
+        )
+    };
     let mut names: Vec<_> = fs::read_dir(path)?.flatten().map(name).collect();
     names.sort();
     Ok(capped("entries", names, LIST_LIMIT))
@@ -120,17 +226,31 @@ fn capped(key: &str, items: Vec<String>, limit: usize) -> Value {
 
 fn write(path: &Path, content: &str, appends: bool) -> io::Result<Value> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    if path.exists() { open(path)?; }
-    File::options().create(true).write(true).append(appends).truncate(!appends).open(path)?.write_all(content.as_bytes())?;
+    if path.exists() {
+        open(path)?;
+    }
+    File::options()
+        .create(true)
+        .write(true)
+        .append(appends)
+        .truncate(!appends)
+        .open(path)?
+        .write_all(content.as_bytes())?;
     Ok(json!({"bytes_written": content.len()}))
 }
 
 fn edit(path: &Path, old: &str, new: &str, replaces_all: bool) -> io::Result<Value> {
     let text = read_whole(path)?;
     match text.matches(old).count() {
-        count if count == 0 || old.is_empty() => Err(io::Error::other("old_string is not in the file")),
-        count if count > 1 && !replaces_all => Err(io::Error::other(format!("old_string is there {count} times; add context, or set replace_all"))),
-        count if (count * new.len()) as u64 > FILE_LIMIT_BYTES => Err(io::Error::other("it would be over the limit of 16 MiB")),
+        count if count == 0 || old.is_empty() => {
+            Err(io::Error::other("old_string is not in the file"))
+        }
+        count if count > 1 && !replaces_all => Err(io::Error::other(format!(
+            "old_string is there {count} times; add context, or set replace_all"
+        ))),
+        count if (count * new.len()) as u64 > FILE_LIMIT_BYTES => {
+            Err(io::Error::other("it would be over the limit of 16 MiB"))
+        }
         count => fs::write(path, text.replace(old, new)).map(|()| json!({"replacements": count})),
     }
 }

@@ -32,18 +32,30 @@ pub(super) struct Listed {
 
 impl<'t> Tool<'t> {
     fn new(name: &str, grant: Option<&'t Grant>, description: Option<&str>, schema: Value) -> Self {
-        let listed = Listed { description: description.map(str::to_owned), schema, ..Listed::default() };
+        let listed =
+            Listed { description: description.map(str::to_owned), schema, ..Listed::default() };
         Self { name: name.to_owned(), grant, listed, pinned: Map::new(), compiled: OnceLock::new() }
     }
 
     pub(super) fn verdict(choices: &[String]) -> Self {
         let properties = json!({"choice": {"type": "string", "enum": choices}, "note": {"type": "string", "description": "Why, in a sentence."}});
-        Self::new(VERDICT, None, Some("Gives your verdict. Call it before your final reply."), json!({"type": "object", "properties": properties, "required": ["choice"]}))
+        Self::new(
+            VERDICT,
+            None,
+            Some("Gives your verdict. Call it before your final reply."),
+            json!({"type": "object", "properties": properties, "required": ["choice"]}),
+        )
     }
 
     pub(super) fn read_output() -> Self {
-        let properties = json!({"output_id": {"type": "string"}, "offset": {"type": "integer", "minimum": 0}});
-        Self::new(READ_OUTPUT, None, Some("Reads on in a tool's result of which you got an excerpt."), json!({"type": "object", "properties": properties, "required": ["output_id", "offset"]}))
+        let properties =
+            json!({"output_id": {"type": "string"}, "offset": {"type": "integer", "minimum": 0}});
+        Self::new(
+            READ_OUTPUT,
+            None,
+            Some("Reads on in a tool's result of which you got an excerpt."),
+            json!({"type": "object", "properties": properties, "required": ["output_id", "offset"]}),
+        )
     }
 
     /// None if the server's schema is broken, and so is left to the server to check.
@@ -52,27 +64,50 @@ impl<'t> Tool<'t> {
     }
 
     pub(super) fn offer(&self) -> genai::chat::Tool {
-        let mut offer = genai::chat::Tool::new(&self.name).with_schema(portable(&self.listed.schema, &self.pinned.keys().collect::<Vec<_>>()));
-        offer.description = Some(self.grant.and_then(|grant| grant.description.clone()).or(self.listed.description.clone()).unwrap_or_default());
+        let mut offer = genai::chat::Tool::new(&self.name)
+            .with_schema(portable(&self.listed.schema, &self.pinned.keys().collect::<Vec<_>>()));
+        offer.description = Some(
+            self.grant
+                .and_then(|grant| grant.description.clone())
+                .or(self.listed.description.clone())
+                .unwrap_or_default(),
+        );
         offer
     }
 }
 
-pub(super) async fn open<'t>(at: &Place<'_>, agent: &'t Agent, setting: &Setting<'_>) -> Flow<Vec<Tool<'t>>> {
+pub(super) async fn open<'t>(
+    at: &Place<'_>,
+    agent: &'t Agent,
+    setting: &Setting<'_>,
+) -> Flow<Vec<Tool<'t>>> {
     let mut tools = Vec::new();
     for (position, grant) in agent.grants.iter().enumerate() {
         let texts = |names: &[String]| json!({"type": "object", "properties": Value::from_iter(names.iter().map(|name| (name.clone(), json!({"type": "string"})))), "required": names});
         let mut granted = match &grant.kind {
             GrantKind::Mcp { server, tools: names, .. } => {
-                let listed = list(&at.child(format!("#tools{position}")), server, names.as_deref(), setting).await?;
-                listed.into_iter().map(|listed| Tool { name: tool_alias(&server.name, &listed.name), listed, ..Tool::new("", Some(grant), None, Value::Null) }).collect()
+                let listed =
+                    list(&at.child(format!("#tools{position}")), server, names.as_deref(), setting)
+                        .await?;
+                listed
+                    .into_iter()
+                    .map(|listed| Tool {
+                        name: tool_alias(&server.name, &listed.name),
+                        listed,
+                        ..Tool::new("", Some(grant), None, Value::Null)
+                    })
+                    .collect()
             }
             GrantKind::Builtin(tool) => {
                 let (description, schema) = files::definition(*tool);
                 vec![Tool::new(&grant.name, Some(grant), Some(description), schema)]
             }
-            GrantKind::Custom { parameters, .. } => vec![Tool::new(&grant.name, Some(grant), None, texts(parameters))],
-            GrantKind::Agent(_) => vec![Tool::new(&grant.name, Some(grant), None, texts(&["request".to_owned()]))],
+            GrantKind::Custom { parameters, .. } => {
+                vec![Tool::new(&grant.name, Some(grant), None, texts(parameters))]
+            }
+            GrantKind::Agent(_) => {
+                vec![Tool::new(&grant.name, Some(grant), None, texts(&["request".to_owned()]))]
+            }
         };
         if let (Some(pinned), Some(tool)) = (&grant.pinned, granted.first_mut()) {
             tool.pinned = pinned.resolve(setting.scope)?.as_object().cloned().unwrap_or_default();
@@ -81,27 +116,53 @@ pub(super) async fn open<'t>(at: &Place<'_>, agent: &'t Agent, setting: &Setting
     }
     let mut names = std::collections::HashSet::new();
     match tools.iter().find(|tool| !names.insert(tool.name.clone())) {
-        Some(twice) => Err(Error::configuration(format!("it is granted two tools named `{}`", twice.name)).into()),
+        Some(twice) => {
+            Err(Error::configuration(format!("it is granted two tools named `{}`", twice.name))
+                .into())
+        }
         None => Ok(tools),
     }
 }
 
 /// With a catalog, the model sees its text and nothing of the server's.
-async fn list(at: &Place<'_>, server: &Arc<plan::Server>, names: Option<&[String]>, setting: &Setting<'_>) -> Flow<Vec<Listed>> {
+async fn list(
+    at: &Place<'_>,
+    server: &Arc<plan::Server>,
+    names: Option<&[String]>,
+    setting: &Setting<'_>,
+) -> Flow<Vec<Listed>> {
     if server.catalog.is_some() {
         let reviewed = |name: &String| {
             let tool = server.declared_tool(name)?;
-            Some(Listed { name: name.clone(), description: tool.description.clone(), schema: tool.input_schema.json().clone(), reads: tool.effect == plan::Effect::Read })
+            Some(Listed {
+                name: name.clone(),
+                description: tool.description.clone(),
+                schema: tool.input_schema.json().clone(),
+                reads: tool.effect == plan::Effect::Read,
+            })
         };
         return Ok(names.into_iter().flatten().filter_map(reviewed).collect());
     }
     let ask = async {
-        let open = if server.workspace_folder().is_some() { setting.bench.server(at, server).await? } else { at.walk.engine.gate.server(server)? };
+        let open = if server.workspace_folder().is_some() {
+            setting.bench.server(at, server).await?
+        } else {
+            at.walk.engine.gate.server(server)?
+        };
         let tools = match names {
-            Some(names) => open.check_tools(&names.iter().map(String::as_str).collect::<Vec<_>>()).await?.into_iter().collect::<Result<_>>()?,
+            Some(names) => open
+                .check_tools(&names.iter().map(String::as_str).collect::<Vec<_>>())
+                .await?
+                .into_iter()
+                .collect::<Result<_>>()?,
             None => open.tools().await?,
         };
-        let listed = tools.iter().map(|tool| &tool.advertised).map(|tool| Listed { name: tool.name.clone(), description: tool.description.clone(), schema: tool.input_schema.clone(), reads: tool.hints("readOnlyHint") });
+        let listed = tools.iter().map(|tool| &tool.advertised).map(|tool| Listed {
+            name: tool.name.clone(),
+            description: tool.description.clone(),
+            schema: tool.input_schema.clone(),
+            reads: tool.hints("readOnlyHint"),
+        });
         Ok::<_, Failure>(json!(listed.collect::<Vec<_>>()))
     };
     Vec::deserialize(&*at.read(Request::decision(), ask).await?).map_err(|_| at.diverged())

@@ -39,14 +39,21 @@ pub struct RequestedCall {
 
 impl Turn {
     pub(super) fn of_response(response: ChatResponse) -> Self {
-        let part = |part| Some(match part {
-            ContentPart::Text(text) => Part::Text(text),
-            ContentPart::ReasoningContent(text) => Part::Reasoning(text),
-            ContentPart::ThoughtSignature(signature) => Part::Signature(signature),
-            ContentPart::Custom(custom) => Part::Opaque(custom.data),
-            ContentPart::ToolCall(call) => Part::Call(RequestedCall { id: call.call_id, name: call.fn_name, arguments: call.fn_arguments, signatures: call.thought_signatures }),
-            ContentPart::Binary(_) | ContentPart::ToolResponse(_) => return None,
-        });
+        let part = |part| {
+            Some(match part {
+                ContentPart::Text(text) => Part::Text(text),
+                ContentPart::ReasoningContent(text) => Part::Reasoning(text),
+                ContentPart::ThoughtSignature(signature) => Part::Signature(signature),
+                ContentPart::Custom(custom) => Part::Opaque(custom.data),
+                ContentPart::ToolCall(call) => Part::Call(RequestedCall {
+                    id: call.call_id,
+                    name: call.fn_name,
+                    arguments: call.fn_arguments,
+                    signatures: call.thought_signatures,
+                }),
+                ContentPart::Binary(_) | ContentPart::ToolResponse(_) => return None,
+            })
+        };
         let count = |tokens: Option<i32>| tokens.unwrap_or(0).max(0) as u64;
         Self {
             parts: response.content.into_parts().into_iter().filter_map(part).collect(),
@@ -60,17 +67,30 @@ impl Turn {
     /// Reads a chat completion that the library has refused whole, for one call with empty or
     /// malformed arguments, or with no id.
     pub(super) fn salvage(body: &Value) -> Option<Self> {
-        let (choice, text) = (&body["choices"][0], |value: &Value| value.as_str().unwrap_or_default().to_owned());
+        let (choice, text) =
+            (&body["choices"][0], |value: &Value| value.as_str().unwrap_or_default().to_owned());
         let message = &choice["message"];
         let calls = message["tool_calls"].as_array()?.iter().map(|call| {
             let arguments = match &call["function"]["arguments"] {
                 Value::String(blank) if blank.trim().is_empty() => Value::Null,
-                Value::String(written) => serde_json::from_str(written).unwrap_or_else(|_| written.as_str().into()),
+                Value::String(written) => {
+                    serde_json::from_str(written).unwrap_or_else(|_| written.as_str().into())
+                }
                 other => other.clone(),
             };
-            Part::Call(RequestedCall { id: text(&call["id"]), name: text(&call["function"]["name"]), arguments, signatures: None })
+            Part::Call(RequestedCall {
+                id: text(&call["id"]),
+                name: text(&call["function"]["name"]),
+                arguments,
+                signatures: None,
+            })
         });
-        let opaque = message["reasoning_details"].as_array().into_iter().flatten().cloned().map(Part::Opaque);
+        let opaque = message["reasoning_details"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .cloned()
+            .map(Part::Opaque);
         let said = Some(text(&message["content"])).filter(|said| !said.is_empty()).map(Part::Text);
         Some(Self {
             parts: opaque.chain(said).chain(calls).collect(),
@@ -85,17 +105,27 @@ impl Turn {
     pub(super) fn complete_calls(&mut self, number: u32) {
         for (position, part) in self.parts.iter_mut().enumerate() {
             let Part::Call(call) = part else { continue };
-            if call.id.is_empty() { call.id = format!("call_{number}_{position}"); }
-            if call.arguments.is_null() { call.arguments = json!({}); }
+            if call.id.is_empty() {
+                call.id = format!("call_{number}_{position}");
+            }
+            if call.arguments.is_null() {
+                call.arguments = json!({});
+            }
         }
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &RequestedCall> {
-        self.parts.iter().filter_map(|part| if let Part::Call(call) = part { Some(call) } else { None })
+        self.parts
+            .iter()
+            .filter_map(|part| if let Part::Call(call) = part { Some(call) } else { None })
     }
 
     pub fn text(&self) -> String {
-        self.parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(text.as_str()) } else { None }).collect::<Vec<_>>().join("\n")
+        self.parts
+            .iter()
+            .filter_map(|part| if let Part::Text(text) = part { Some(text.as_str()) } else { None })
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     pub(super) fn to_message(&self) -> ChatMessage {
@@ -106,13 +136,21 @@ impl Turn {
             Part::Opaque(data) => ContentPart::from_custom(data, None),
             Part::Call(call) => {
                 // Providers refuse a history in which arguments are not a map.
-                let fn_arguments = if call.arguments.is_object() { call.arguments } else { json!({}) };
-                ContentPart::ToolCall(ToolCall { call_id: call.id, fn_name: call.name, fn_arguments, thought_signatures: call.signatures })
+                let fn_arguments =
+                    if call.arguments.is_object() { call.arguments } else { json!({}) };
+                ContentPart::ToolCall(ToolCall {
+                    call_id: call.id,
+                    fn_name: call.name,
+                    fn_arguments,
+                    thought_signatures: call.signatures,
+                })
             }
         };
         let mut parts: Vec<_> = self.parts.iter().map(part).collect();
         // Anthropic and Gemini refuse an empty message, too.
-        if parts.is_empty() { parts.push(ContentPart::Text("(no reply)".into())); }
+        if parts.is_empty() {
+            parts.push(ContentPart::Text("(no reply)".into()));
+        }
         ChatMessage::assistant(MessageContent::from_parts(parts))
     }
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub(crate) struct Birth {
     version: Arc<Version>,
     pub(super) run: RunStart,
-    /// `payload` and `metadata`, and any `versions`.
+    /// `payload` and `metadata`, and any `versions` and `keys`.
     pub(super) input: Value,
     pub(super) admission: Admission,
     pub(super) inheritance: Option<Inheritance>,
@@ -55,7 +55,7 @@ impl Birth {
 
     pub(crate) fn of(mut self, build: Build) -> Self {
         self.input["versions"] = build.versions;
-        Self { admission: build.admission, ..self }
+        Self { admission: Admission { keys: self.admission.keys, ..build.admission }, ..self }
     }
 
     fn into_journal(self, core: &Core, owner: &str) -> Arc<Journal> {
@@ -82,7 +82,7 @@ impl Core {
     /// Stores the run, to wait for its turn.
     pub(crate) async fn enqueue_run(&self, birth: Birth) -> Result<Arc<Journal>> {
         let journal = birth.into_journal(self, "");
-        journal.commit(Transition::Queue).await?;
+        journal.commit(Transition::Queue, None).await?;
         self.nudge();
         Ok(journal)
     }
@@ -100,7 +100,7 @@ impl Core {
         let (version, is_contested) = (birth.version.clone(), birth.admission.is_contested());
         let journal = birth.into_journal(self, owner);
         if is_contested {
-            Box::pin(journal.commit(Transition::Continue)).await?;
+            Box::pin(journal.commit(Transition::Continue, None)).await?;
         }
         let active = self.launch(Walk::new(self.clone(), version, journal.clone(), None)?);
         Ok((journal, Some(active)))

@@ -3,6 +3,7 @@
 use super::Engine;
 use crate::report::{Entry, Transcript, WaitView};
 use crate::steps::{LOG, check_expectations};
+use crate::walk::{Outcome, step_key};
 use crate::{Caller, Code, Error, Record, Result, RunFilter, RunResult, RunSummary, Status};
 use ratchetflow_store::{self as store, Run};
 use std::time::Duration;
@@ -23,7 +24,7 @@ impl Engine {
 
     pub(super) async fn with_journal(&self, run_id: &str, caller: &Caller) -> Result<store::Claim> {
         self.visible_run(run_id, caller).await?;
-        if caller.token_id().is_some() {
+        if caller.token_id().is_some() && !caller.is_guest() {
             return Err(Error::new(Code::Forbidden, "a token gets a run's result, not its steps"));
         }
         self.0.store.run_with_journal(run_id).await?.ok_or_else(|| not_found(run_id))
@@ -153,7 +154,11 @@ impl Engine {
 
     /// Starts no new effect and closes the run's waits. A write in flight is left to finish.
     pub async fn cancel(&self, run_id: &str, caller: &Caller) -> Result<()> {
-        let run_id = &self.visible_run(run_id, caller).await?.start.id;
+        let run = self.visible_run(run_id, caller).await?.start;
+        if !caller.may_start(&run.job) {
+            return caller.require(crate::Role::Operator);
+        }
+        let run_id = &run.id;
         self.0.store.cancel(run_id).await?;
         self.0.active(run_id).inspect(|active| active.wake());
         Ok(())
@@ -161,34 +166,50 @@ impl Engine {
 
     /// A page of the history, newest first.
     pub async fn runs(&self, filter: RunFilter, caller: &Caller) -> Result<Vec<RunSummary>> {
-        let runs = self.0.store.runs(filter).await?.into_iter();
+        if let Some(before) = filter.before.as_ref().filter(|before| !store::is_id(before)) {
+            return Err(not_found(before));
+        }
+        let token_id = caller.token_id().map(str::to_owned).or(filter.token_id);
+        let runs = self.0.store.runs(RunFilter { token_id, ..filter }).await?.into_iter();
         Ok(runs
             .filter(|run| caller.may_see(&run.start))
             .map(|run| RunSummary::of(run, caller))
             .collect())
     }
 
-    pub async fn transcript(&self, run_id: &str, caller: &Caller) -> Result<Transcript> {
-        let found = self.with_journal(run_id, caller).await?;
-        let mut waits = found.run.waits.iter().peekable();
-        let mut transcript = Vec::new();
-        for entry in &found.journal {
-            while let Some(wait) = waits.next_if(|wait| wait.question.position <= entry.position) {
-                transcript.push(Entry::of_wait(wait, caller));
-            }
-            transcript.push(Entry::Effect(store::from_json::<Record>(&entry.record)?));
-        }
-        transcript.extend(waits.map(|wait| Entry::of_wait(wait, caller)));
-        Ok(Transcript { summary: RunSummary::of(found.run, caller), transcript })
+    /// The run's result, with its place in the history.
+    pub async fn summary(&self, run_id: &str, caller: &Caller) -> Result<RunSummary> {
+        Ok(RunSummary::of(self.visible_run(run_id, caller).await?, caller))
     }
 
-    /// The open waits that `caller` may answer, each with its run's id, most pressing first.
+    pub async fn transcript(&self, run_id: &str, caller: &Caller) -> Result<Transcript> {
+        let found = self.with_journal(run_id, caller).await?;
+        let (mut waits, mut entries) = (found.run.waits.iter().peekable(), Vec::new());
+        let of_wait =
+            |wait: &store::Wait| (step_key(&wait.key).to_owned(), Entry::of_wait(wait, caller));
+        for entry in &found.journal {
+            entries.extend(
+                std::iter::from_fn(|| {
+                    waits.next_if(|wait| wait.question.position <= entry.position)
+                })
+                .map(of_wait),
+            );
+            let mut record: Record = store::from_json(&entry.record)?;
+            if let Outcome::Failed(failure) | Outcome::Unknown(failure) = &mut record.outcome {
+                failure.error = caller.censor(failure.error.clone());
+            }
+            entries.push((step_key(&entry.key).to_owned(), Entry::Effect(record)));
+        }
+        let (step_keys, transcript) = entries.into_iter().chain(waits.map(of_wait)).unzip();
+        Ok(Transcript { summary: RunSummary::of(found.run, caller), transcript, step_keys })
+    }
+
+    /// The open waits that are put to this person, each with its run's id, most pressing first.
     pub async fn inbox(&self, limit: u32, caller: &Caller) -> Result<Vec<(String, WaitView)>> {
-        let waits = self.0.store.open_waits(limit).await?;
-        let mine = waits
-            .iter()
-            .filter(|wait| caller.token_id().is_none() && caller.check_may_answer(wait).is_ok());
-        Ok(mine.map(|wait| (wait.run_id.clone(), WaitView::of(wait, caller))).collect())
+        let person = caller.clone();
+        let waits =
+            self.0.store.open_waits(limit, move |approvers| person.is_among(approvers)).await?;
+        Ok(waits.iter().map(|wait| (wait.run_id.clone(), WaitView::of(wait, caller))).collect())
     }
 }
 

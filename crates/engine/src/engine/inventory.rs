@@ -42,8 +42,12 @@ impl Engine {
             target,
             auth,
         };
-        if let Some(cwd) = server.workspace_folder() { report.status += &format!(" (cwd: {cwd} resolves per step)"); }
-if !probe || server.workspace_folder().is_some() { return report; }
+        if let Some(cwd) = server.workspace_folder() {
+            report.status += &format!(" (cwd: {cwd} resolves per step)");
+        }
+        if !probe || server.workspace_folder().is_some() {
+            return report;
+        }
         let patience = plan.settings.preflight.timeout;
         let listed =
             tokio::time::timeout(patience, async { self.gate().server(server)?.tools().await });

@@ -5,9 +5,12 @@ mod birth;
 mod chores;
 mod history;
 mod inventory;
+mod keys;
+mod people;
 mod preflight;
 mod pruning;
 mod queue;
+mod reload;
 mod resume;
 mod scheduler;
 mod start;
@@ -17,6 +20,7 @@ mod versions;
 pub use answers::Response;
 pub(crate) use birth::Birth;
 pub use inventory::ServerReport;
+pub use people::SESSION_LIFE;
 pub(crate) use start::check_input;
 pub use start::{INPUT_LIMIT_BYTES, RunHandle, Start};
 pub use tokens::{Access, NewToken};
@@ -37,7 +41,8 @@ pub(crate) struct Core {
     pub(crate) file: PipelineFile,
     pub(crate) options: Options,
     pub(crate) store: Store,
-    pub(crate) gate: Gate, pub(crate) providers: crate::agent::Providers,
+    pub(crate) gate: Gate,
+    pub(crate) providers: crate::agent::Providers,
     /// Once cancelled, no new effect starts, and runs are released to their next owner.
     pub(crate) closing: CancellationToken,
     pub(crate) tasks: TaskTracker,
@@ -47,6 +52,7 @@ pub(crate) struct Core {
     scheduler: scheduler::Scheduler,
     preflights: preflight::Passed,
     tokens: tokens::Cache,
+    reload: reload::Reload,
 }
 
 #[derive(Clone, Default)]
@@ -67,6 +73,10 @@ pub struct Options {
     pub skip_preflight: bool,
     /// The runs that one token may start in a minute.
     pub start_rate_limit: Option<NonZeroU32>,
+    /// Whether a serving engine saves a new version when the file changes.
+    pub reloads: bool,
+    /// The base of the links in webhooks; by default [`DEFAULT_URL`](crate::DEFAULT_URL).
+    pub public_url: Option<String>,
     pub observer: Option<Observer>,
 }
 
@@ -125,12 +135,14 @@ impl Engine {
             gate: Gate::new(environment, logins),
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),
-            versions: Default::default(), providers: Default::default(),
+            versions: Default::default(),
+            providers: Default::default(),
             watch: Default::default(),
             chores: Default::default(),
             scheduler: Default::default(),
             preflights: Default::default(),
             tokens: Default::default(),
+            reload: Default::default(),
         })))
     }
 
@@ -148,6 +160,11 @@ impl Engine {
         self.0.closing.cancel();
         self.0.tasks.close();
         self.0.tasks.wait().await;
+        if self.0.has_owned_runs()
+            && let Err(error) = self.0.deliver_leftovers().await
+        {
+            tracing::warn!("webhooks: {error}");
+        }
         self.0.gate.close().await;
         self.0.store.artifacts.close();
     }

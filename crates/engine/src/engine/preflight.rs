@@ -19,7 +19,7 @@ impl Engine {
     }
 
     /// Asks each server of these jobs for its tools, and each model for a token,
-/// and reports every problem together.
+    /// and reports every problem together.
     pub async fn check_live(&self, jobs: &[&Job], timeout: Duration) -> Vec<Error> {
         self.0.problems(jobs, timeout).await
     }
@@ -31,23 +31,45 @@ impl Core {
         jobs: impl IntoIterator<Item = &'j Job>,
     ) -> Result<()> {
         let jobs: Vec<_> = jobs.into_iter().collect();
-let keys = models_of(&jobs).into_iter().filter_map(|used| self.check_key(used).err());
-let mut servers: Vec<_> = jobs.iter().copied().flat_map(Job::servers).collect();
+        let keys = models_of(&jobs).into_iter().filter_map(|used| self.check_key(used).err());
+        let webhooks = jobs.iter().filter_map(|job| self.webhook(job.notify.as_ref()?).err());
+        let mut servers: Vec<_> = jobs.iter().copied().flat_map(Job::servers).collect();
         servers.sort_by_key(|server| &server.name);
         servers.dedup_by_key(|server| &server.name);
-        Error::all_of(servers.into_iter().filter_map(|server| self.gate.server(server).err()).chain(keys))
+        Error::all_of(
+            servers
+                .into_iter()
+                .filter_map(|server| self.gate.server(server).err())
+                .chain(keys)
+                .chain(webhooks),
+        )
     }
 
     async fn problems(&self, jobs: &[&Job], timeout: Duration) -> Vec<Error> {
-let probes: Vec<_> = models_of(jobs).into_iter().filter(|used| used.preflight).map(|used| self.probe_models(used, timeout)).collect();
-let (of_servers, of_models) = futures::join!(problems(&self.gate, jobs, timeout), join_all(probes));
-of_servers.into_iter().chain(of_models.into_iter().filter_map(Result::err)).collect()
-}
+        let probes: Vec<_> = models_of(jobs)
+            .into_iter()
+            .filter(|used| used.preflight)
+            .map(|used| self.probe_models(used, timeout))
+            .collect();
+        let of_webhooks = jobs.iter().filter_map(|job| self.webhook(job.notify.as_ref()?).err());
+        let (of_servers, of_models) =
+            futures::join!(problems(&self.gate, jobs, timeout), join_all(probes));
+        of_servers
+            .into_iter()
+            .chain(of_models.into_iter().filter_map(Result::err))
+            .chain(of_webhooks)
+            .collect()
+    }
 
-/// Whether the job's servers can be reached. Their tools are checked call by call.
+    /// Whether the job's servers can be reached. Their tools are checked call by call.
     pub(super) async fn probe_servers(&self, version: &Version, job: &Job) -> Result<()> {
-        let away =
-            [Code::DependencyFailure, Code::Timeout, Code::Unauthenticated, Code::LoginRequired, Code::ProviderError];
+        let away = [
+            Code::DependencyFailure,
+            Code::Timeout,
+            Code::Unauthenticated,
+            Code::LoginRequired,
+            Code::ProviderError,
+        ];
         self.preflight(version, job, false)
             .await
             .or_else(|error| if away.contains(&error.code) { Err(error) } else { Ok(()) })
@@ -84,16 +106,25 @@ of_servers.into_iter().chain(of_models.into_iter().filter_map(Result::err)).coll
 
 /// Each set of models once, however many agents use it.
 fn models_of<'j>(jobs: &[&'j Job]) -> Vec<&'j ModelUse> {
-let mut distinct: Vec<&ModelUse> = Vec::new();
-for used in jobs.iter().flat_map(|job| &job.models) {
-if distinct.iter().all(|known| (&known.models, known.preflight) != (&used.models, used.preflight)) { distinct.push(used); }
-}
-distinct
+    let mut distinct: Vec<&ModelUse> = Vec::new();
+    for used in jobs.iter().flat_map(|job| &job.models) {
+        if distinct
+            .iter()
+            .all(|known| (&known.models, known.preflight) != (&used.models, used.preflight))
+        {
+            distinct.push(used);
+        }
+    }
+    distinct
 }
 
 async fn problems(gate: &Gate, jobs: &[&Job], timeout: Duration) -> Vec<Error> {
     let mut by_server = std::collections::BTreeMap::<_, Vec<&ToolUse>>::new();
-    for call in jobs.iter().flat_map(|job| &job.tool_uses).filter(|used| used.server.workspace_folder().is_none()) {
+    for call in jobs
+        .iter()
+        .flat_map(|job| &job.tool_uses)
+        .filter(|used| used.server.workspace_folder().is_none())
+    {
         by_server.entry(&call.server.name).or_default().push(call);
     }
     let probe = async |calls: Vec<&ToolUse>| {
@@ -113,7 +144,7 @@ async fn problems(gate: &Gate, jobs: &[&Job], timeout: Duration) -> Vec<Error> {
 
 async fn check_calls(server: &Arc<Server>, calls: &[&ToolUse]) -> Result<Vec<Error>> {
     let calls: Vec<_> = calls.iter().copied().filter(|call| !call.tool.is_empty()).collect();
-let names: Vec<_> = calls.iter().map(|call| call.tool.as_str()).collect();
+    let names: Vec<_> = calls.iter().map(|call| call.tool.as_str()).collect();
     let check = |(tool, call): (Result<Arc<ratchetflow_gate::Tool>>, &&ToolUse)| {
         let tool = tool?;
         let Some(sent) = &call.sends else { return Ok(()) };

@@ -27,6 +27,7 @@ impl Core {
         }
         if pruned > 0 || self.is_serving() {
             self.store.sweep_artifacts().await?;
+            self.store.sweep_leftovers().await?;
         }
         Ok(())
     }

@@ -17,6 +17,7 @@ impl Engine {
         from: Option<&str>,
         caller: &Caller,
     ) -> Result<RunHandle> {
+        caller.require(crate::Role::Operator)?;
         let predecessor = self.with_journal(run_id, caller).await?;
         let refuse = |why: String| Error::new(Code::ResumeRefused, why);
         let run = &predecessor.run;
@@ -45,6 +46,7 @@ impl Engine {
 
         let mut birth =
             Birth::new(&version, job, "resume", Value::Null, &Identity::default(), None);
+        birth.admission.keys = serde_json::from_value(input["keys"].clone()).unwrap_or_default();
         // Its `metadata` stays too, or a write that names the run would count as changed.
         (birth.input, birth.inheritance) = (input, Some(inheritance));
         birth.run.token_id = run.start.token_id.clone();

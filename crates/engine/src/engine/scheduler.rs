@@ -64,6 +64,9 @@ impl Engine {
     /// Registers this process and, if it is serving, starts on the runs that are ready.
     pub async fn start_serving(&self) -> Result<()> {
         self.0.owner().await?;
+        if self.0.options.reloads {
+            self.0.keep_reloading();
+        }
         self.0.tick().await
     }
 }
@@ -95,6 +98,10 @@ impl Core {
 
     pub(super) fn active(&self, run_id: &str) -> Option<Arc<Active>> {
         self.scheduler.active.lock().get(run_id).cloned()
+    }
+
+    pub(super) fn has_owned_runs(&self) -> bool {
+        self.scheduler.owner.initialized()
     }
 
     pub(super) fn active_count(&self) -> usize {
@@ -196,6 +203,10 @@ impl Core {
             self.store.release_dead_owners().await?;
             self.store.expire_waits().await?;
             self.end_login_waits().await?;
+            let (notices, core) = (self.store.due_notices().await?, self.clone());
+            if !notices.is_empty() {
+                self.begin_chore("webhooks".into(), async move { core.deliver(notices).await });
+            }
             scheduler.has_queue.store(self.tend_queue().await?, Relaxed);
             if let Some(interval) = self.options.poll_interval {
                 self.tend_triggers(interval, scheduler.has_walked.swap(false, Relaxed)).await?;

@@ -19,15 +19,17 @@ pub struct Start<'s> {
     pub source: &'s str,
     /// For a job with `version: every`. By default it is the oldest that is due.
     pub build: Option<Build>,
+    /// Applies beside the job's own, and only among the starts of one token and identity.
+    pub idempotency_key: Option<&'s str>,
 }
 
 /// A run that has begun. Dropping this does not stop it.
 pub struct RunHandle {
     engine: Engine,
     caller: Caller,
-    journal: Arc<Journal>,
-    /// None if it had to queue.
-    active: Option<Arc<Active>>,
+    id: String,
+    /// None if it had to queue, or was there before.
+    walk: Option<(Arc<Journal>, Arc<Active>)>,
 }
 
 impl Engine {
@@ -37,7 +39,7 @@ impl Engine {
 
     async fn admit_and_begin(
         &self,
-        Start { job, mut input, source, mut build }: Start<'_>,
+        Start { job, mut input, source, mut build, idempotency_key }: Start<'_>,
         caller: &Caller,
     ) -> Result<RunHandle> {
         let core = &self.0;
@@ -47,7 +49,14 @@ impl Engine {
         let version = core.current().await?;
         let job = version.plan.job(job)?;
         check_input(job, &mut input)?;
-        core.count_start(caller)?;
+        let mut birth = Birth::new(&version, job, source, input, &caller.identity, None);
+        birth.run.token_id = caller.token_id().map(str::to_owned);
+        birth.add_keys(job, idempotency_key, caller)?;
+        let keys = birth.admission.keys.clone();
+        if let Some(id) = self.run_of_keys(&keys, caller).await? {
+            return Ok(self.handle(id, None, caller));
+        }
+        core.count_start(caller).await?;
         if let Some(server) = core.full_server(job)? {
             return Err(Error::new(
                 Code::CapacityExceeded,
@@ -62,14 +71,30 @@ impl Engine {
                 .next()
                 .or(Some(Build::nothing()));
         }
-        let mut birth = Birth::new(&version, job, source, input, &caller.identity, None);
-        birth.run.token_id = caller.token_id().map(str::to_owned);
-        self.begin(if let Some(build) = build { birth.of(build) } else { birth }, caller).await
+        match self
+            .begin(if let Some(build) = build { birth.of(build) } else { birth }, caller)
+            .await
+        {
+            // An equal start may have come first.
+            Err(error) if error.code == Code::IdempotencyConflict => {
+                Ok(self.handle(self.run_of_keys(&keys, caller).await?.ok_or(error)?, None, caller))
+            }
+            begun => begun,
+        }
     }
 
     pub(super) async fn begin(&self, birth: Birth, caller: &Caller) -> Result<RunHandle> {
         let (journal, active) = self.0.begin_run(birth).await?;
-        Ok(RunHandle { engine: self.clone(), caller: caller.clone(), journal, active })
+        Ok(self.handle(journal.run.id.clone(), active.map(|active| (journal, active)), caller))
+    }
+
+    fn handle(
+        &self,
+        id: String,
+        walk: Option<(Arc<Journal>, Arc<Active>)>,
+        caller: &Caller,
+    ) -> RunHandle {
+        RunHandle { engine: self.clone(), caller: caller.clone(), id, walk }
     }
 }
 
@@ -96,21 +121,22 @@ pub(crate) fn check_input(job: &Job, input: &mut Value) -> Result<()> {
 impl RunHandle {
     /// The run's id, once the run is on disk.
     pub async fn id(&self) -> Result<&str> {
-        if let Some(active) = &self.active {
+        if let Some((journal, active)) = &self.walk {
             tokio::select! {
-                        () = self.journal.sync() => {}
-                        left = active.left() => drop(left?),
-            }
+            () = journal.sync() => {}
+                                   left = active.left() => drop(left?),
+                       }
         }
-        Ok(&self.journal.run.id)
+        Ok(&self.id)
     }
 
     /// The result when the run ends or waits or, after `patience`, as it stands.
     pub async fn stopped(&self, patience: Duration) -> Result<RunResult> {
         // Most runs stop quickly, and their driver hands over the result without a query.
         let quick = patience.min(Duration::from_millis(250));
-        let left =
-            async { if let Some(active) = &self.active { active.left().await } else { Ok(None) } };
+        let left = async {
+            if let Some((_, active)) = &self.walk { active.left().await } else { Ok(None) }
+        };
         match tokio::time::timeout(quick, left).await {
             Ok(Ok(Some(run))) if run.status != Status::Running => {
                 Ok(RunResult::of(run, &self.caller))

@@ -1,22 +1,29 @@
 //! Tokens and the publish switch: who may call which job from outside.
 
 use super::{Core, Engine};
-use crate::{Caller, Code, Error, Result, Token};
+use crate::{Caller, Code, Error, Identity, Result, Token};
 use parking_lot::Mutex;
 use rand::distr::{Alphanumeric, SampleString};
-use ratchetflow_gate::RateWindow;
+
 use ratchetflow_plan::digest_bytes;
 use ratchetflow_store as store;
 use std::time::{Duration, Instant};
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, num::NonZeroU32, sync::Arc};
 
 const PREFIX: &str = "wft_";
 /// How long a revocation or an unpublishing may go unnoticed.
 const MEMORY: Duration = Duration::from_millis(500);
 
+/// For all the guests of a demo together.
+const GUEST_STARTS: NonZeroU32 = NonZeroU32::new(20).expect("not zero");
+
+#[derive(Default)]
 pub struct NewToken {
     pub name: Option<String>,
     pub jobs: Vec<String>,
+    pub expires_in: Option<Duration>,
+    /// Whom its runs act for.
+    pub identity: Identity,
 }
 
 /// What a valid token may do.
@@ -30,7 +37,6 @@ pub struct Access {
 pub(super) struct Cache {
     /// By hash. Only valid tokens get in, so strangers cannot fill it.
     accesses: Mutex<HashMap<String, (Arc<Access>, Instant)>>,
-    starts: Mutex<HashMap<String, RateWindow>>,
 }
 
 impl Engine {
@@ -38,15 +44,27 @@ impl Engine {
     pub async fn create_token(&self, new: NewToken) -> Result<(Token, String)> {
         let version = self.current().await?;
         new.jobs.iter().try_for_each(|job| version.plan.job(job).map(drop))?;
-        let secret = format!("{PREFIX}{}", Alphanumeric.sample_string(&mut rand::rng(), 40));
+        let labels = [&new.name, &new.identity.tenant_id, &new.identity.principal_id];
+        if labels.into_iter().flatten().any(|label| {
+            label.trim().is_empty() || label.len() > 200 || label.contains(char::is_control)
+        }) {
+            return Err(Error::configuration(
+                "a token's name, tenant and principal are each one line of 1 to 200 bytes",
+            ));
+        }
+        let secret = format!("{PREFIX}{}", new_secret());
         let token = Token {
             id: store::new_id(),
             name: new.name.unwrap_or_else(|| new.jobs.join("+")),
             jobs: new.jobs,
             created_at: store::now(),
             revoked_at: None,
+            used_at: None,
+            expires_at: new.expires_in.map(|life| store::now() + life.as_millis() as i64),
+            tenant_id: new.identity.tenant_id,
+            principal_id: new.identity.principal_id,
         };
-        self.0.store.add_token(token.clone(), digest_bytes(secret.as_bytes())).await?;
+        self.0.store.add_token(token.clone(), hash_of(&secret)).await?;
         Ok((token, secret))
     }
 
@@ -59,7 +77,7 @@ impl Engine {
         let mut matching = self.tokens().await?;
         matching
             .retain(|token| token.id == which || token.name == which && token.revoked_at.is_none());
-        matching.extend(self.0.store.valid_token(digest_bytes(which.as_bytes())).await?);
+        matching.extend(self.0.store.valid_token(hash_of(which)).await?);
         let [token] = <[Token; 1]>::try_from(matching).map_err(|matching| {
             let how_many = if matching.is_empty() { "no token" } else { "more than one token" };
             Error::configuration(format!(
@@ -86,18 +104,25 @@ impl Engine {
 
     /// None if the token is not one of this pipeline's, or no longer good.
     pub async fn authenticate(&self, secret: &str) -> Result<Option<Arc<Access>>> {
-        let (hash, now) = (digest_bytes(secret.as_bytes()), Instant::now());
+        let (hash, now) = (hash_of(secret), Instant::now());
         let accesses = &self.0.tokens.accesses;
         if let Some((access, _)) = accesses.lock().get(&hash).filter(|(_, at)| now < *at + MEMORY) {
             return Ok(Some(access.clone()));
         }
         let Some(token) = self.0.store.valid_token(hash.clone()).await? else { return Ok(None) };
+        if token.used_at.is_none_or(|at| store::now() - at > 60_000) {
+            // A state that takes no writes can still report runs.
+            self.0.store.note_token_use(&token.id).await.ok();
+        }
         let mut published = self.published_jobs().await?;
         published.retain(|job| token.jobs.contains(job));
         // Not remembering a refusal lets publishing take effect at once.
         let is_complete = published.len() == token.jobs.len();
         let access = Arc::new(Access {
-            caller: Caller::token(token.id, &token.name, token.jobs),
+            caller: Caller::token(token.id, &token.name, token.jobs).with_identity(Identity {
+                tenant_id: token.tenant_id,
+                principal_id: token.principal_id,
+            }),
             published,
         });
         if is_complete {
@@ -108,18 +133,33 @@ impl Engine {
 }
 
 impl Core {
-    pub(super) fn count_start(&self, caller: &Caller) -> Result<()> {
-        let (Some(limit), Some(token)) = (self.options.start_rate_limit, caller.token_id()) else {
+    pub(super) async fn count_start(&self, caller: &Caller) -> Result<()> {
+        match (self.options.start_rate_limit, caller.token_id()) {
+            _ if caller.is_guest() => {
+                self.count("guests".into(), GUEST_STARTS, "runs by guests").await
+            }
+            (Some(limit), Some(token)) => {
+                self.count(format!("token {} {token}", self.file.name), limit, "runs by this token")
+                    .await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) async fn count(&self, subject: String, limit: NonZeroU32, what: &str) -> Result<()> {
+        let Some(wait) = Box::pin(self.store.count_event(subject, limit)).await? else {
             return Ok(());
         };
-        let mut starts = self.tokens.starts.lock();
-        let window =
-            starts.entry(token.to_owned()).or_insert_with(|| RateWindow::per_minute(limit));
-        window.try_take().map_err(|wait| {
-            let seconds = wait.as_secs() + 1;
-            let message =
-                format!("this token may start {limit} runs a minute; try again in {seconds} s");
-            Error::new(Code::RateLimited, message)
-        })
+        let seconds = wait / 1000 + 1;
+        let message = format!("the limit is {limit} {what} a minute; try again in {seconds} s");
+        Err(Error::new(Code::RateLimited, message).with_detail("retry_after_seconds", seconds))
     }
+}
+
+pub(super) fn new_secret() -> String {
+    Alphanumeric.sample_string(&mut rand::rng(), 40)
+}
+
+pub(super) fn hash_of(secret: &str) -> String {
+    digest_bytes(secret.as_bytes())
 }

@@ -29,6 +29,16 @@ impl Engine {
     pub async fn current(&self) -> Result<Arc<Version>> {
         self.0.current().await
     }
+
+    pub async fn version(&self, id: &str) -> Result<Arc<Version>> {
+        self.0.version(id).await
+    }
+
+    /// The ids of the latest versions, newest first, and when each was saved.
+    pub async fn versions(&self, limit: u32) -> Result<Vec<(String, String)>> {
+        let versions = self.0.store.versions(limit).await?.into_iter();
+        Ok(versions.map(|(id, at)| (id, crate::timestamp(at))).collect())
+    }
 }
 
 impl Core {
@@ -54,7 +64,7 @@ impl Core {
         Ok(self.versions.current.write().get_or_insert(latest).clone())
     }
 
-    pub(super) async fn version(&self, id: &str) -> Result<Arc<Version>> {
+    pub(crate) async fn version(&self, id: &str) -> Result<Arc<Version>> {
         let cached = {
             let (current, older) = (self.versions.current.read(), self.versions.older.lock());
             current.iter().chain(&*older).find(|version| version.id == id).cloned()

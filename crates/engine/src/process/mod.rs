@@ -30,8 +30,8 @@ pub(crate) struct Invocation<'i> {
     pub(crate) outputs: &'i [Mount],
     /// What a result must fit that a person brings, after a crash.
     pub(crate) result_schema: Option<&'i Schema>,
-/// An agent's workspace, to work in instead of a new one.
-pub(crate) bench: Option<&'i crate::agent::Bench<'i>>,
+    /// An agent's workspace, to work in instead of a new one.
+    pub(crate) bench: Option<&'i crate::agent::Bench<'i>>,
 }
 
 impl<'i> Invocation<'i> {
@@ -45,7 +45,8 @@ impl<'i> Invocation<'i> {
             stdin: None,
             inputs: Vec::new(),
             outputs: &[],
-            result_schema: None, bench: None,
+            result_schema: None,
+            bench: None,
         }
     }
 
@@ -68,8 +69,14 @@ impl<'i> Invocation<'i> {
                 let new = || async {
                     Workspace::new(&at, &self.inputs, self.outputs).await.map(Arc::new)
                 };
-                let (at, workspace) = (&at, match self.bench { Some(bench) => bench.workspace(&at).await?, None => desk.get_or_try_init(new).await?.clone() });
-let directory = workspace.path().join(self.bench.map_or("", |bench| &bench.dir));
+                let (at, workspace) = (
+                    &at,
+                    match self.bench {
+                        Some(bench) => bench.workspace(&at).await?,
+                        None => desk.get_or_try_init(new).await?.clone(),
+                    },
+                );
+                let directory = workspace.path().join(self.bench.map_or("", |bench| &bench.dir));
                 let shell = Shell {
                     script: &self.script,
                     env: self.env,

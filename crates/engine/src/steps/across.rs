@@ -38,8 +38,12 @@ pub(super) async fn run(
         limit: across.max_in_flight,
         decides: |_| false,
     };
-    let ceiling = across.token_budget.map(|budget| at.child("#budget").decide(at.walk.tokens_used() + budget)).transpose()?;
-let (parent, ceiling, in_flight) = (&*scope, ceiling.and_then(|ceiling| ceiling.as_u64()), &AtomicU64::new(0));
+    let ceiling = across
+        .token_budget
+        .map(|budget| at.child("#budget").decide(at.walk.tokens_used() + budget))
+        .transpose()?;
+    let (parent, ceiling, in_flight) =
+        (&*scope, ceiling.and_then(|ceiling| ceiling.as_u64()), &AtomicU64::new(0));
     let joined = fork
         .run(|position, stop| {
             let cell: &Cell = &cells[position];
@@ -47,15 +51,19 @@ let (parent, ceiling, in_flight) = (&*scope, ceiling.and_then(|ceiling| ceiling.
             Box::pin(async move {
                 let mut own = parent.branch().with("vars", cell.vars.clone());
                 let reserved = (in_flight.fetch_add(1, Relaxed) + 1) * across.reserve_per_cell;
-let has_room = |ceiling| context.child("#admitted").decide(context.walk.tokens_used() + reserved.max(1) <= ceiling);
-let ended = match ceiling.map(has_room).transpose() {
-Ok(Some(admitted)) if *admitted == false => Ok(None),
-Ok(_) => run_once(&context, step, &cell.name, &mut own).await,
-Err(stop) => Err(stop),
-};
-in_flight.fetch_sub(1, Relaxed);
-(ended, own.added)
-})
+                let has_room = |ceiling| {
+                    context
+                        .child("#admitted")
+                        .decide(context.walk.tokens_used() + reserved.max(1) <= ceiling)
+                };
+                let ended = match ceiling.map(has_room).transpose() {
+                    Ok(Some(admitted)) if *admitted == false => Ok(None),
+                    Ok(_) => run_once(&context, step, &cell.name, &mut own).await,
+                    Err(stop) => Err(stop),
+                };
+                in_flight.fetch_sub(1, Relaxed);
+                (ended, own.added)
+            })
         })
         .await?;
 

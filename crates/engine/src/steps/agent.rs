@@ -10,7 +10,9 @@ use serde_json::{Value, json};
 use std::sync::atomic::AtomicU64;
 
 pub(super) async fn run(at: &Place<'_>, step: &AgentStep, scope: &mut Scope<'_>) -> Flow<Fields> {
-    let render = |templates: &[Template]| templates.iter().map(|template| template.render(scope)).collect::<Result<Vec<_>>>();
+    let render = |templates: &[Template]| {
+        templates.iter().map(|template| template.render(scope)).collect::<Result<Vec<_>>>()
+    };
     let (inputs, dir) = (mounted(scope, &step.inputs)?, render(step.dir.as_slice())?.concat());
     let brief = Brief {
         messages: render(&step.messages)?,
@@ -21,29 +23,56 @@ pub(super) async fn run(at: &Place<'_>, step: &AgentStep, scope: &mut Scope<'_>)
         inputs: json!([inputs, dir]),
     };
     let bench = Bench::new(dir, inputs, &step.outputs);
-    let conclusion = converse(at, &step.agent, &brief, &Setting { scope, bench: &bench, tokens: &AtomicU64::new(0), ceiling: u64::MAX }).await?;
-    check(&step.expect, &conclusion).map_err(|why| Error::new(Code::AssertionFailed, format!("its `assert` does not hold: {why}")))?;
+    let conclusion = converse(
+        at,
+        &step.agent,
+        &brief,
+        &Setting { scope, bench: &bench, tokens: &AtomicU64::new(0), ceiling: u64::MAX },
+    )
+    .await?;
+    check(&step.expect, &conclusion).map_err(|why| {
+        Error::new(Code::AssertionFailed, format!("its `assert` does not hold: {why}"))
+    })?;
 
     let mut fields = json!({"result": conclusion.result});
-    if !step.verdicts.is_empty() { (fields["verdict"], fields["note"]) = (conclusion.verdict["choice"].clone(), as_text(conclusion.verdict.get("note").unwrap_or(&json!(""))).into()); }
+    if !step.verdicts.is_empty() {
+        (fields["verdict"], fields["note"]) = (
+            conclusion.verdict["choice"].clone(),
+            as_text(conclusion.verdict.get("note").unwrap_or(&json!(""))).into(),
+        );
+    }
     if !step.outputs.is_empty() {
         let save = async { Ok(bench.workspace(at).await?.save_outputs(at, &step.outputs).await?) };
-        fields["outputs"] = Value::clone(&*at.child("#saved").read(Request::new(RecordKind::Files, Value::Null), save).await?);
+        fields["outputs"] = Value::clone(
+            &*at.child("#saved").read(Request::new(RecordKind::Files, Value::Null), save).await?,
+        );
         publish_outputs(scope, &step.outputs, &fields);
     }
     Ok(fields.into())
 }
 
 fn check(expect: &Expectations, conclusion: &Conclusion) -> Result<(), String> {
-    if let Some(text) = expect.stdout.as_ref().filter(|text| !conclusion.text.contains(*text)) { return Err(format!("its reply does not contain {text:?}")); }
-    if let Some(verdict) = expect.verdict.as_ref().filter(|verdict| conclusion.verdict["choice"] != **verdict) {
+    if let Some(text) = expect.stdout.as_ref().filter(|text| !conclusion.text.contains(*text)) {
+        return Err(format!("its reply does not contain {text:?}"));
+    }
+    if let Some(verdict) =
+        expect.verdict.as_ref().filter(|verdict| conclusion.verdict["choice"] != **verdict)
+    {
         return Err(format!("its verdict is {}, not \"{verdict}\"", conclusion.verdict["choice"]));
     }
     let mut requested = conclusion.calls.iter();
     for (name, arguments) in &expect.tool_calls {
-        if !requested.any(|call| call.name == *name && arguments.iter().all(|(key, text)| call.arguments.get(key).is_some_and(|value| as_text(value) == *text))) {
+        if !requested.any(|call| {
+            call.name == *name
+                && arguments.iter().all(|(key, text)| {
+                    call.arguments.get(key).is_some_and(|value| as_text(value) == *text)
+                })
+        }) {
             let names: Vec<_> = conclusion.calls.iter().map(|call| call.name.as_str()).collect();
-            return Err(format!("no fitting call of `{name}` is in its place among [{}]", names.join(", ")));
+            return Err(format!(
+                "no fitting call of `{name}` is in its place among [{}]",
+                names.join(", ")
+            ));
         }
     }
     Ok(())

@@ -44,11 +44,12 @@ pub(crate) async fn run_job(
     let clock = job.timeout.map(|limit| Clock::start(&at.child("#job"), limit));
     let deadline = clock.iter().map(|clock| clock.deadline).chain(at.deadline).min();
     let mut token_ceiling = at.token_ceiling;
-if let Some(budget) = job.token_budget {
-let ceiling = at.child("#budget").decide(at.walk.tokens_used() + budget)?.as_u64();
-token_ceiling = token_ceiling.into_iter().chain(ceiling).min();
-}
-let mut ended = run_body(&Place { deadline, token_ceiling, ..at.clone() }, job, &mut scope, fixed).await;
+    if let Some(budget) = job.token_budget {
+        let ceiling = at.child("#budget").decide(at.walk.tokens_used() + budget)?.as_u64();
+        token_ceiling = token_ceiling.into_iter().chain(ceiling).min();
+    }
+    let mut ended =
+        run_body(&Place { deadline, token_ceiling, ..at.clone() }, job, &mut scope, fixed).await;
     if let Some(clock) = clock {
         ended = clock.stop(ended);
     }

@@ -13,7 +13,8 @@ pub(super) async fn run(at: &Place<'_>, step: &McpStep, scope: &Scope<'_>) -> Fl
         tool: &step.tool,
         arguments,
         writes: &step.writes,
-        is_read: false, bench: None,
+        is_read: false,
+        bench: None,
     };
     match &step.listing {
         None => call.make(at, scope).await,

@@ -163,7 +163,7 @@ fn run_kind<'a>(
         StepKind::Ask(question) => ask::run(at, question, scope).boxed(),
         StepKind::Task(task) => task::run(at, task, scope, desk).boxed(),
         StepKind::Agent(agent) => agent::run(at, agent, scope).boxed(),
-StepKind::Get(get) => get::run(at, &step.key, get, scope).boxed(),
+        StepKind::Get(get) => get::run(at, &step.key, get, scope).boxed(),
         StepKind::Put(put) => put::run(at, put, scope).boxed(),
         StepKind::Job { name, arguments } => job::call(at, name, arguments, scope).boxed(),
         StepKind::LoadVar { name, file, inputs } => {

@@ -30,8 +30,8 @@ pub(crate) struct ToolCall<'c> {
     pub(crate) writes: &'c Writes,
     /// It is repeated freely whatever the server says, as a resource's `check` and `in` are.
     pub(crate) is_read: bool,
-/// Set for a server that runs in an agent's workspace.
-pub(crate) bench: Option<&'c crate::agent::Bench<'c>>,
+    /// Set for a server that runs in an agent's workspace.
+    pub(crate) bench: Option<&'c crate::agent::Bench<'c>>,
 }
 
 impl ToolCall<'_> {

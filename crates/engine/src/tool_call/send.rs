@@ -73,8 +73,11 @@ impl ToolCall<'_> {
                 .error(Code::Forbidden, "it has been taken out of the catalog, or marked as less safe, since this run began")
                 .into());
         }
-        let server = match self.bench { Some(bench) => Box::pin(bench.server(at, self.server)).await?, None => engine.gate.server(self.server)? };
-let admitted = server.admit(self.for_gate(at)).await;
+        let server = match self.bench {
+            Some(bench) => Box::pin(bench.server(at, self.server)).await?,
+            None => engine.gate.server(self.server)?,
+        };
+        let admitted = server.admit(self.for_gate(at)).await;
         let declared = self.server.declared_tool(self.tool);
         let repeatable = declared.is_none_or(CatalogTool::is_repeatable);
         admitted.map_err(|fault| failure(fault, repeatable))

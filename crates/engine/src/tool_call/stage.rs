@@ -20,7 +20,9 @@ impl<'c> ToolCall<'c> {
             tool: &stage.tool,
             arguments,
             writes: if is_read { &Writes::Deny } else { &Writes::Allow },
-            is_read, bench: None })
+            is_read,
+            bench: None,
+        })
     }
 
     /// A tool's own error is an error here, where for an `mcp` step it is a failure.

@@ -177,11 +177,21 @@ impl Core {
 
     async fn poll(self: &Arc<Self>, version: &Arc<Version>, resource: &Resource) -> Result<()> {
         let triggered = version.plan.jobs.iter().filter(|job| job.is_triggered_by(&resource.name));
-        let jobs: Vec<_> = triggered.map(|job| job.name.clone()).collect();
+        let jobs: Vec<_> = triggered.clone().map(|job| job.name.clone()).collect();
         let checked = check(self, version, resource, Some(Poll { jobs: jobs.clone() })).await;
         self.watch.stirred.lock().extend(jobs);
         if let Err(error) = &checked {
-            self.store.record_failed_poll(&resource.name, error.clone()).await?;
+            let alerts = triggered
+                .filter_map(|job| crate::notify::of_failing_trigger(version, job, error))
+                .collect();
+            self.store
+                .record_failed_poll(
+                    &resource.name,
+                    error.clone(),
+                    crate::notify::ALERT_AFTER_FAILURES,
+                    alerts,
+                )
+                .await?;
         }
         checked.map(drop)
     }

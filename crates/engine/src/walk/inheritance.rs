@@ -39,14 +39,18 @@ impl Inheritance {
                     inheritance = Self::read(earlier)?
                 }
                 _ if record.inherited => {}
-Outcome::Failed(failure) if record.kind == RecordKind::Step && failure.class == Class::Failed && failure.error.code != Code::Timeout => {
-inheritance.retry_conversation(entry.key.trim_end_matches("/#end"));
-}
+                Outcome::Failed(failure)
+                    if record.kind == RecordKind::Step
+                        && failure.class == Class::Failed
+                        && failure.error.code != Code::Timeout =>
+                {
+                    inheritance.retry_conversation(entry.key.trim_end_matches("/#end"));
+                }
                 _ if record.kind == RecordKind::Conversation => {
-inheritance.retry_conversation(&entry.key);
-inheritance.add(&entry.key, record);
-}
-_ if record.kind.is_work() || entry.key.ends_with(WINNER) => {
+                    inheritance.retry_conversation(&entry.key);
+                    inheritance.add(&entry.key, record);
+                }
+                _ if record.kind.is_work() || entry.key.ends_with(WINNER) => {
                     inheritance.add(&entry.key, record)
                 }
                 _ => {}
@@ -79,10 +83,12 @@ _ if record.kind.is_work() || entry.key.ends_with(WINNER) => {
         let intended = key.strip_suffix(INTENT).or(key.strip_suffix(REPEATABLE_INTENT));
         let slot = slot(intended.unwrap_or(key));
         if let Some((step, _)) = slot.split_once("/#turn").filter(|_| intended.is_some()) {
-// A conversation that has changed would begin anew, and might write again.
-self.effects.entry(step.to_owned()).and_modify(|conversation| conversation.wrote = true);
-}
-let wrote =
+            // A conversation that has changed would begin anew, and might write again.
+            self.effects
+                .entry(step.to_owned())
+                .and_modify(|conversation| conversation.wrote = true);
+        }
+        let wrote =
             intended.is_some() || self.effects.get(&slot).is_some_and(|effect| effect.wrote);
         let outcome = match outcome {
             Outcome::Intent => Outcome::Unknown(
@@ -97,23 +103,19 @@ let wrote =
     }
 
     /// Drops the turns of a conversation that was begun anew, or came to a wrong end that a
-/// replay would only come to again. One that has written must be replayed all the same.
-fn retry_conversation(&mut self, step: &str) {
-let step = slot(step);
-if self.effects.get(&step).is_some_and(|conversation| !conversation.wrote) {
-self.effects.extract_if(format!("{step}/#turn")..format!("{step}/#turo"), |_, _| true).for_each(drop);
-}
-}
+    /// replay would only come to again. One that has written must be replayed all the same.
+    fn retry_conversation(&mut self, step: &str) {
+        let step = slot(step);
+        if self.effects.get(&step).is_some_and(|conversation| !conversation.wrote) {
+            self.effects
+                .extract_if(format!("{step}/#turn")..format!("{step}/#turo"), |_, _| true)
+                .for_each(drop);
+        }
+    }
 
-/// Drops all that belongs to the steps with these keys.
+    /// Drops all that belongs to the steps with these keys.
     pub(crate) fn forget(&mut self, steps: &HashSet<&str>) {
-        // Markers of visits and cells come first in a slot, and then the key of the job's step.
-        let is_kept = |slot: &String| {
-            let mut parts = slot.split('/').filter(|part| {
-                !part.is_empty() && !part.contains("#visit") && !part.contains("#cell-")
-            });
-            !parts.next().is_some_and(|step| steps.contains(step))
-        };
+        let is_kept = |slot: &String| !steps.contains(super::step_key(slot));
         self.effects.retain(|slot, _| is_kept(slot));
         self.answers.retain(|slot, _| is_kept(slot));
     }

@@ -112,6 +112,25 @@ impl Journal {
         inside(&self.state.lock().records, key).any(|other| other.ends_with(super::INTENT))
     }
 
+    /// Whether a write may have been sent, or a person has said no.
+    pub(crate) fn has_consequences(&self) -> bool {
+        let state = self.state.lock();
+        let was_turned_away = |key| {
+            let unsent = [Code::DependencyFailure, Code::Unauthenticated, Code::LoginRequired];
+            state.records.get(key).is_some_and(|record| matches!(&record.outcome, super::Outcome::Failed(failure) if !failure.performed && unsent.contains(&failure.error.code)))
+        };
+        let may_have_written =
+            |key: &'_ String| key == super::INHERITANCE || key.ends_with(super::REPEATABLE_INTENT);
+        let is_rejected = |wait: &Wait| {
+            wait.kind != store::WaitKind::Ask
+                && wait.answer.as_ref().is_some_and(|answer| answer.response == false)
+        };
+        state.records.keys().any(|key| {
+            may_have_written(key)
+                || key.strip_suffix(super::INTENT).is_some_and(|write| !was_turned_away(write))
+        }) || state.waits.values().any(is_rejected)
+    }
+
     /// Whether anything has happened at this place or inside it.
     pub(crate) fn has_reached(&self, key: &str) -> bool {
         let state = self.state.lock();
@@ -227,7 +246,7 @@ impl Journal {
             if woken {
                 self.refresh().await?;
             } else if save_by.is_some_and(|moment| moment <= Instant::now()) {
-                self.commit(Transition::Continue).await?;
+                self.commit(Transition::Continue, None).await?;
             } else {
                 tokio::select! {
                     biased;
@@ -254,7 +273,11 @@ impl Journal {
     }
 
     /// Saves all that is unsaved, with the transition. Only the run's driver calls this.
-    pub(crate) async fn commit(&self, transition: Transition) -> Result<Committed> {
+    pub(crate) async fn commit(
+        &self,
+        transition: Transition,
+        notice: Option<store::Notice>,
+    ) -> Result<Committed> {
         let (commit, through) = {
             let mut state = self.state.lock();
             state.save_by = None;
@@ -267,6 +290,7 @@ impl Journal {
                 opened_waits: take(&mut state.unsaved_waits),
                 metrics: state.metrics,
                 transition,
+                notice,
             };
             (Arc::new(commit), state.additions)
         };

@@ -11,6 +11,7 @@ mod wait;
 pub(crate) use clock::Clock;
 pub(crate) use inheritance::{AFTERMATH, INHERITANCE, Inheritance};
 pub(crate) use journal::{Journal, Urgency};
+pub(crate) use place::step_key;
 pub(crate) use place::{Doubt, Place, Request, Settled};
 pub use record::{Outcome, Record, RecordKind};
 pub use stop::{Class, Failure};
@@ -87,15 +88,17 @@ impl Walk {
             key: String::new(),
             step: name.into(),
             stop: self.journal.cancelled.clone(),
-            deadline: None, token_ceiling: None }
+            deadline: None,
+            token_ceiling: None,
+        }
     }
 
     pub(crate) fn tokens_used(&self) -> u64 {
-let metrics = self.journal.metrics();
-metrics.tokens_in + metrics.tokens_out
-}
+        let metrics = self.journal.metrics();
+        metrics.tokens_in + metrics.tokens_out
+    }
 
-pub(crate) fn is_observed(&self) -> bool {
+    pub(crate) fn is_observed(&self) -> bool {
         self.engine.options.observer.is_some() && !self.journal.is_scratch()
     }
 
@@ -139,27 +142,31 @@ pub(crate) fn is_observed(&self) -> bool {
                         output: output.clone(),
                         error: error.clone(),
                         passed,
+                        releases_keys: matches!(status, Status::Failed | Status::Errored)
+                            && !self.journal.has_consequences(),
                     }
                 }
                 None if status == Status::Waiting => Transition::Park { wakeups },
                 None => Transition::Release,
             };
             self.close_waits(|wait| wait.question.holds_call || status.has_ended()).await?;
-            if self.journal.commit(transition).await? == Committed::Done {
-                return Ok(Run {
-                    start: (*self.journal.run).clone(),
-                    owner: None,
-                    queued: false,
-                    successor: None,
-                    cancelled: self.journal.cancelled.is_cancelled(),
-                    metrics: self.journal.metrics(),
-                    waits: self.journal.open_waits(),
-                    status,
-                    wakeups,
-                    ended_at,
-                    error,
-                    output,
-                });
+            let run = Run {
+                start: (*self.journal.run).clone(),
+                owner: None,
+                queued: false,
+                successor: None,
+                cancelled: self.journal.cancelled.is_cancelled(),
+                metrics: self.journal.metrics(),
+                waits: self.journal.open_waits(),
+                status,
+                wakeups,
+                ended_at,
+                error,
+                output,
+            };
+            let notice = crate::notify::of_run(&self.version, &run);
+            if self.journal.commit(transition, notice).await? == Committed::Done {
+                return Ok(run);
             }
             self.journal.refresh().await?;
         }
@@ -171,7 +178,7 @@ pub(crate) fn is_observed(&self) -> bool {
         if waits.is_empty() {
             return Ok(());
         }
-        self.journal.commit(Transition::Continue).await?;
+        self.journal.commit(Transition::Continue, None).await?;
         for wait in &waits {
             self.engine.store.close_wait(wait).await?;
         }

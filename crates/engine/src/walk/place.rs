@@ -24,8 +24,8 @@ pub(crate) struct Place<'w> {
     pub(crate) stop: CancellationToken,
     /// After this, the job's `timeout` lets no step begin.
     pub(crate) deadline: Option<Instant>,
-/// The run's count of tokens at which a job's `budget` is spent.
-pub(crate) token_ceiling: Option<u64>,
+    /// The run's count of tokens at which a job's `budget` is spent.
+    pub(crate) token_ceiling: Option<u64>,
 }
 
 /// The outcome of an effect that may be a write.
@@ -55,9 +55,11 @@ impl Request {
     }
 
     /// Shows something that the hash does not depend on.
-pub(crate) fn showing(self, value: Value) -> Self { Self { shown: Some(value.into()), ..self } }
+    pub(crate) fn showing(self, value: Value) -> Self {
+        Self { shown: Some(value.into()), ..self }
+    }
 
-/// Makes the hash depend on something that is not shown.
+    /// Makes the hash depend on something that is not shown.
     pub(crate) fn salted(mut self, digest: &str) -> Self {
         self.hash.extend(digest.get(..8));
         self
@@ -71,7 +73,8 @@ impl<'w> Place<'w> {
             walk: self.walk,
             step: self.step.clone(),
             stop: self.stop.clone(),
-            deadline: self.deadline, token_ceiling: self.token_ceiling,
+            deadline: self.deadline,
+            token_ceiling: self.token_ceiling,
         }
     }
 
@@ -98,12 +101,19 @@ impl<'w> Place<'w> {
     }
 
     /// What this run has recorded here, or else inherits.
-pub(crate) fn recalled(&self, request: &Request) -> Flow<Option<Outcome>> {
-let inherit = || Some(self.append(request, self.walk.inheritance.effect(&self.key, &request.hash)?, Urgency::Relaxed, true));
-Ok(self.recorded(request)?.or_else(inherit))
-}
+    pub(crate) fn recalled(&self, request: &Request) -> Flow<Option<Outcome>> {
+        let inherit = || {
+            Some(self.append(
+                request,
+                self.walk.inheritance.effect(&self.key, &request.hash)?,
+                Urgency::Relaxed,
+                true,
+            ))
+        };
+        Ok(self.recorded(request)?.or_else(inherit))
+    }
 
-fn notice(&self, record: &Record) {
+    fn notice(&self, record: &Record) {
         self.walk.has_worked.fetch_or(record.kind.is_work() && !record.inherited, Relaxed);
     }
 
@@ -184,8 +194,10 @@ fn notice(&self, record: &Record) {
         prepare: impl Future<Output = Result<(Repeat, P), Failure>>,
     ) -> Flow<Settled> {
         let journal = &self.walk.journal;
-        if let Some(outcome) = self.recalled(&request)? { return self.conclude(outcome); }
-let [intent, repeatable_intent] =
+        if let Some(outcome) = self.recalled(&request)? {
+            return self.conclude(outcome);
+        }
+        let [intent, repeatable_intent] =
             [INTENT, REPEATABLE_INTENT].map(|part| self.child(&part[1..]));
         if intent.recorded(&request)?.is_some() {
             return self.lose(&request);
@@ -277,4 +289,11 @@ let [intent, repeatable_intent] =
         }
         at.decide(Value::Null).map(drop)
     }
+}
+
+/// The key of the job's step that a place belongs to. Only markers of repeats come before it.
+pub(crate) fn step_key(place: &str) -> &str {
+    let marks_repeat =
+        |part: &str| ["#visit", "#cell-", "#attempt"].iter().any(|marker| part.contains(marker));
+    place.split('/').find(|part| !part.is_empty() && !marks_repeat(part)).unwrap_or_default()
 }

@@ -34,12 +34,12 @@ pub enum RecordKind {
     /// A shell command.
     Command,
     /// An agent's start, with the hash of all that it is given.
-Conversation,
-/// A model's reply.
-Turn,
-/// The error that a model got for a call.
-Refusal,
-/// The versions that a job's gets fetch.
+    Conversation,
+    /// A model's reply.
+    Turn,
+    /// The error that a model got for a call.
+    Refusal,
+    /// The versions that a job's gets fetch.
     Selection,
     /// Files read from an artifact, or made into one.
     Files,
@@ -66,6 +66,22 @@ impl Record {
         }
     }
 
+    /// Whether it is only the engine's own, and says nothing of a step's work.
+    pub fn is_bookkeeping(&self) -> bool {
+        match self.kind {
+            RecordKind::Guard => self.value().is_none_or(|held| **held != false),
+            RecordKind::Files => self
+                .request
+                .as_ref()
+                .is_none_or(|request| request.get("version").or(request.get("tool")).is_none()),
+            RecordKind::Input
+            | RecordKind::Decision
+            | RecordKind::Selection
+            | RecordKind::Conversation => true,
+            _ => false,
+        }
+    }
+
     pub fn value(&self) -> Option<&Arc<Value>> {
         if let Outcome::Done(value) = &self.outcome { Some(value) } else { None }
     }
@@ -74,7 +90,15 @@ impl Record {
 impl RecordKind {
     /// Whether it is a step's own work, which a resumed run does not do again.
     pub(crate) fn is_work(self) -> bool {
-        matches!(self, Self::Call | Self::Command | Self::Task | Self::Conversation | Self::Turn | Self::Refusal)
+        matches!(
+            self,
+            Self::Call
+                | Self::Command
+                | Self::Task
+                | Self::Conversation
+                | Self::Turn
+                | Self::Refusal
+        )
     }
 }
 

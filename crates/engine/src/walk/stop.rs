@@ -57,7 +57,9 @@ impl From<Error> for Failure {
             | Code::CommandFailed
             | Code::AssertionFailed
             | Code::JobAssertionFailed
-            | Code::MaxVisitsExceeded | Code::RequiredToolUnmet | Code::AgentLooping => Class::Failed,
+            | Code::MaxVisitsExceeded
+            | Code::RequiredToolUnmet
+            | Code::AgentLooping => Class::Failed,
             _ => Class::Errored,
         };
         Self {

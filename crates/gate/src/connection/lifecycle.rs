@@ -60,8 +60,12 @@ impl Connection {
                 (handler.serve_with_lifecycle(transport, lifecycle).await, None, None)
             }
             Target::Stdio(launch) => {
-                let (lines, child) =
-                    launch.start(&declared.name, reply_limit, shared.environment.clone(), notices.clone())?;
+                let (lines, child) = launch.start(
+                    &declared.name,
+                    reply_limit,
+                    shared.environment.clone(),
+                    notices.clone(),
+                )?;
                 let pipes = lines.state.clone();
                 let _roomy = pipes.listing.clone();
                 (handler.serve_with_lifecycle(lines, lifecycle).await, Some(child), Some(pipes))

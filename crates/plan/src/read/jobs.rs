@@ -3,7 +3,7 @@
 use super::item::{Fields, Item};
 use super::steps::{Position, StepReader};
 use super::{Declared, Named, links, values};
-use crate::{Job, JobExpectations, Schedule, Scheduling, Schema, format};
+use crate::{Job, JobExpectations, Notify, Occasion, Schedule, Scheduling, Schema, format};
 use serde_json::json;
 use std::collections::HashMap;
 
@@ -27,6 +27,17 @@ fn job<'d>(name: &str, fields: Fields<'d>, declared: &Declared<'d>) -> (Job, lin
     if fields.get("output").is_none() && plan.is_empty() {
         fields.need("plan").and_then(|item| item.error::<()>("a job needs a step or an `output`"));
     }
+    let idempotency_key = fields.read("idempotency_key", |item| {
+        let key = values::template(item, &reader.visible)?;
+        if key.as_literal().is_some() {
+            item.error_with(
+                "with a fixed key the job could run only once",
+                "build it from the input: \"{{ .payload.id }}\"",
+            )
+        } else {
+            Some(key)
+        }
+    });
     let steps = reader.plan(&plan);
     let output = fields.read("output", |item| values::binding(item, &reader.visible));
     let hooks = reader.hooks(fields, Position::JobHook);
@@ -41,14 +52,31 @@ fn job<'d>(name: &str, fields: Fields<'d>, declared: &Declared<'d>) -> (Job, lin
         schedule: fields.read("schedule", |item| schedule(item, &input_schema)),
         scheduling: scheduling(name, fields),
         gets: reader.gets,
+        idempotency_key,
+        notify: fields.read("notify", notify),
+        is_demo: fields.read("demo", Item::flag).unwrap_or(false),
         tool_uses: reader.tool_uses,
-        may_write: reader.may_write, models: reader.models, token_budget: fields.read("budget", super::steps::agent::token_budget),
+        may_write: reader.may_write,
+        models: reader.models,
+        token_budget: fields.read("budget", super::steps::agent::token_budget),
         input_schema,
         hooks,
         output,
         ..Job::new(name, steps)
     };
     (job, reader.mentions)
+}
+
+fn notify(item: Item) -> Option<Notify> {
+    let fields = item.fields(&format::NOTIFY)?;
+    let allow_insecure_http = fields.read("allow_insecure_http", Item::flag).unwrap_or(false);
+    let on = fields.read("on", |item| item.list(Item::choice));
+    Some(Notify {
+        secret_env: fields.read("secret_env", super::servers::variable_name),
+        on: on.unwrap_or(vec![Occasion::Waiting, Occasion::Ended, Occasion::TriggerFailing]),
+        url: super::models::endpoint(fields.need("url")?, allow_insecure_http)?,
+        allow_insecure_http,
+    })
 }
 
 fn expectations(item: Item) -> Option<JobExpectations> {

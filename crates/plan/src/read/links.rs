@@ -96,8 +96,9 @@ impl Links<'_, '_> {
         }
         caller.tool_uses.extend(callee.tool_uses.iter().cloned());
         caller.may_write |= callee.may_write;
-let new: Vec<_> = callee.models.iter().filter(|used| !caller.models.contains(used)).cloned().collect();
-caller.models.extend(new);
+        let new: Vec<_> =
+            callee.models.iter().filter(|used| !caller.models.contains(used)).cloned().collect();
+        caller.models.extend(new);
         caller.scheduling.groups.extend(callee.scheduling.groups.iter().cloned());
         if depth > CALL_DEPTH_LIMIT { too_deep() } else { Some(depth) }
     }

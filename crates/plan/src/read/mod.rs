@@ -159,7 +159,9 @@ struct Declared<'d> {
     files: &'d Files<'d>,
     servers: servers::Servers,
     resources: resources::Resources,
-    tasks: Named<item::Fields<'d>>, agents: Named<item::Fields<'d>>, default_model: Option<Item<'d>>,
+    tasks: Named<item::Fields<'d>>,
+    agents: Named<item::Fields<'d>>,
+    default_model: Option<Item<'d>>,
     step_count: Cell<usize>,
 }
 
@@ -189,7 +191,9 @@ fn read(root: &str, vars: &Vars, load: Load, need: Need) -> Result<(Plan, Source
         resources: resources::read(get("resource_types"), get("resources"), &servers),
         servers,
         tasks: Named::read("task", get("tasks"), &format::TASK_ENTRY, |_, fields| Some(fields)),
-        agents: Named::read("agent", get("agents"), &format::AGENT, |_, fields| Some(fields)), default_model: get("defaults").and_then(|item| item.as_fields()?.get("model")), step_count: Cell::new(0),
+        agents: Named::read("agent", get("agents"), &format::AGENT, |_, fields| Some(fields)),
+        default_model: get("defaults").and_then(|item| item.as_fields()?.get("model")),
+        step_count: Cell::new(0),
     };
     let jobs = jobs::read(get("jobs"), &declared);
     let expected_jobs = get("assert")

@@ -11,43 +11,73 @@ const PROVIDERS: [(&str, Wire, &str, Option<&str>); 8] = [
     ("anthropic", Wire::Anthropic, "https://api.anthropic.com/v1/", Some("ANTHROPIC_API_KEY")),
     ("groq", Wire::OpenAi, "https://api.groq.com/openai/v1/", Some("GROQ_API_KEY")),
     ("together", Wire::OpenAi, "https://api.together.xyz/v1/", Some("TOGETHER_API_KEY")),
-    ("gemini", Wire::Gemini, "https://generativelanguage.googleapis.com/v1beta/", Some("GEMINI_API_KEY")),
+    (
+        "gemini",
+        Wire::Gemini,
+        "https://generativelanguage.googleapis.com/v1beta/",
+        Some("GEMINI_API_KEY"),
+    ),
     ("ollama", Wire::OpenAi, "http://localhost:11434/v1/", None),
     ("lmstudio", Wire::OpenAi, "http://localhost:1234/v1/", None),
 ];
 
 /// `owner` has the `source`, or would have.
 pub(super) fn read(owner: Fields, default: Option<Item>) -> Option<Model> {
-    let source = owner.get("source").map_or(Some(None), |item| item.fields(&format::SOURCE).map(Some))?;
+    let source =
+        owner.get("source").map_or(Some(None), |item| item.fields(&format::SOURCE).map(Some))?;
     let get = |key| source.and_then(|source| source.get(key));
-    let named = get("model").or(default).or_else(|| owner.item.error("an agent needs `source.model`, or `defaults.model`"))?;
+    let named = get("model")
+        .or(default)
+        .or_else(|| owner.item.error("an agent needs `source.model`, or `defaults.model`"))?;
     let name = named.text()?;
-    if name.starts_with('@') { return named.error("CLI-backed models are not supported"); }
+    if name.starts_with('@') {
+        return named.error("CLI-backed models are not supported");
+    }
     let known = name.split_once('/').and_then(|(prefix, rest)| of_provider(prefix, rest));
     let allow_insecure_http = get("allow_insecure_http").and_then(Item::flag).unwrap_or(false);
     let mut model = match (known, get("endpoint").map(|item| endpoint(item, allow_insecure_http))) {
         (Some(model), None) => model,
         (Some(model), Some(endpoint)) => Model { endpoint: endpoint?, ..model },
-        (None, Some(endpoint)) => Model { wire: Wire::OpenAi, name: name.to_owned(), endpoint: endpoint?, allow_insecure_http, api_key_env: None, string_tool_choice: false },
+        (None, Some(endpoint)) => Model {
+            wire: Wire::OpenAi,
+            name: name.to_owned(),
+            endpoint: endpoint?,
+            allow_insecure_http,
+            api_key_env: None,
+            string_tool_choice: false,
+        },
         (None, None) => {
             let prefixes = PROVIDERS.map(|provider| provider.0).join("/, ");
-            return named.error_with("this model names no known provider", &format!("give it an `endpoint`, or start it with one of {prefixes}/"));
+            return named.error_with(
+                "this model names no known provider",
+                &format!("give it an `endpoint`, or start it with one of {prefixes}/"),
+            );
         }
     };
     model.allow_insecure_http = allow_insecure_http;
     model.api_key_env = get("api_key_env").and_then(variable_name).or(model.api_key_env);
-    model.string_tool_choice = get("string_tool_choice").and_then(Item::flag).unwrap_or(model.string_tool_choice);
+    model.string_tool_choice =
+        get("string_tool_choice").and_then(Item::flag).unwrap_or(model.string_tool_choice);
     Some(model)
 }
 
 pub(super) fn of_provider(prefix: &str, name: &str) -> Option<Model> {
     let (_, wire, url, key) = PROVIDERS.into_iter().find(|provider| provider.0 == prefix)?;
-    Some(Model { wire, name: name.to_owned(), endpoint: Setting::Text(url.to_owned()), allow_insecure_http: false, api_key_env: key.map(str::to_owned), string_tool_choice: key.is_none() })
+    Some(Model {
+        wire,
+        name: name.to_owned(),
+        endpoint: Setting::Text(url.to_owned()),
+        allow_insecure_http: false,
+        api_key_env: key.map(str::to_owned),
+        string_tool_choice: key.is_none(),
+    })
 }
 
 pub(super) fn endpoint(item: Item, allow_insecure_http: bool) -> Option<Setting> {
     match whole_setting(item)? {
-        Setting::Text(url) if let Err(why) = check_endpoint(&url, allow_insecure_http) => item.error(why),
+        Setting::Text(url) if let Err(why) = check_endpoint(&url, allow_insecure_http) => {
+            item.error(why)
+        }
         setting => Some(setting),
     }
 }

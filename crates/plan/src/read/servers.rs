@@ -13,12 +13,16 @@ pub(super) type Servers = Named<Arc<Server>>;
 const REVISIONS: [&str; 5] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"];
 
 impl Servers {
-/// The server that `item` names, for a user that has no workspace to run it in.
-pub(super) fn find_shared(&self, item: Item) -> Option<Arc<Server>> {
-let server = self.find(item)?;
-let help = "make its `cwd` absolute, or leave it out for the pipeline's folder";
-if server.workspace_folder().is_some() { item.error_with("a server with a relative `cwd` runs in an agent's workspace, so only agents can use it", help) } else { Some(server) }
-}
+    /// The server that `item` names, for a user that has no workspace to run it in.
+    pub(super) fn find_shared(&self, item: Item) -> Option<Arc<Server>> {
+        let server = self.find(item)?;
+        let help = "make its `cwd` absolute, or leave it out for the pipeline's folder";
+        if server.workspace_folder().is_some() {
+            item.error_with("a server with a relative `cwd` runs in an agent's workspace, so only agents can use it", help)
+        } else {
+            Some(server)
+        }
+    }
 }
 
 pub(super) fn read(list: Option<Item>, files: &Files) -> Servers {
@@ -79,7 +83,7 @@ fn http(fields: Fields, endpoint: Item) -> Option<Transport> {
         proxy: fields.read("proxy", whole_setting),
         ca_file: fields.read("ca_file", whole_setting),
         endpoint: super::models::endpoint(endpoint, allow_insecure_http)?,
-}))
+    }))
 }
 
 fn header(item: Item, auth: &Auth) -> Option<Setting> {

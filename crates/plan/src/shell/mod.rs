@@ -46,11 +46,16 @@ impl Command {
     }
 
     /// The fields of `root` that it reads.
-pub(crate) fn fields_of(&self, root: &str) -> std::collections::BTreeSet<&String> {
-self.template.reads().iter().filter(|path| path.first().is_some_and(|first| first == root)).filter_map(|path| path.get(1)).collect()
-}
+    pub(crate) fn fields_of(&self, root: &str) -> std::collections::BTreeSet<&String> {
+        self.template
+            .reads()
+            .iter()
+            .filter(|path| path.first().is_some_and(|first| first == root))
+            .filter_map(|path| path.get(1))
+            .collect()
+    }
 
-pub fn render(&self, scope: &Scope) -> Result<Script> {
+    pub fn render(&self, scope: &Scope) -> Result<Script> {
         let pieces = self.template.render_pieces(scope)?;
         let refused =
             |(Unsafe::Syntax(why) | Unsafe::Position(why))| Error::new(Code::TemplateError, why);

@@ -1,14 +1,14 @@
 //! The protocol's requests, in both eras.
 
-use super::{Session, calls, tools};
-use ratchetflow::{Error, RunResult, Status};
+use super::call::{Abilities, call, protocol_error};
+use super::{tasks, tools};
+use crate::session::Session;
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ErrorData, Implementation,
-    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    CacheScope, CallToolRequestParams, CallToolResponse, CancelTaskParams, ErrorData,
+    GetTaskParams, GetTaskResult, Implementation, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig, UpdateTaskParams,
 };
 use rmcp::{RoleServer, ServerHandler, service::RequestContext};
-use serde_json::json;
-use std::time::Duration;
 
 /// How long a client may keep the list. A changed input schema reaches it within this time.
 const LIST_LIFETIME_MS: u64 = 10_000;
@@ -16,7 +16,6 @@ const LIST_LIFETIME_MS: u64 = 10_000;
 pub(crate) struct Handler {
     /// Fixed over stdio. Over HTTP each request brings its own.
     pub(super) session: Option<Session>,
-    pub(super) sync_wait_max: Duration,
 }
 
 impl Handler {
@@ -34,7 +33,7 @@ impl Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tasks().build())
             .with_server_info(Implementation::new("ratchetflow", env!("CARGO_PKG_VERSION")))
     }
 
@@ -44,7 +43,7 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let session = self.session(&context)?;
-        let version = session.engine.current().await.map_err(internal)?;
+        let version = session.engine.current().await.map_err(protocol_error)?;
         let jobs =
             version.plan.jobs.iter().filter(|job| session.access.published.contains(&job.name));
         let tools = jobs.map(tools::run_job).chain([tools::get_run(), tools::resume_run()]);
@@ -57,49 +56,53 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (session, patience) = (self.session(&context)?, self.sync_wait_max);
-        let arguments = request.arguments.unwrap_or_default().into();
-        let version = session.engine.current().await.map_err(internal)?;
-        let call = async {
-            Ok(match request.name.as_ref() {
-                tools::GET_RUN => Box::pin(calls::get_run(session, arguments, patience)).await,
-                tools::RESUME_RUN => {
-                    Box::pin(calls::resume_run(session, arguments, patience)).await
-                }
-                name => {
-                    let mut jobs = version.plan.jobs.iter();
-                    let job = jobs.find(|job| {
-                        job.tool_name == name && session.access.published.contains(&job.name)
-                    });
-                    let job = job.ok_or_else(|| {
-                        ErrorData::invalid_params(format!("unknown tool `{name}`"), None)
-                    })?;
-                    calls::run_job(session, job, arguments, patience).await
-                }
-            })
-        };
+        let call = call(self.session(&context)?, request, abilities(&context));
         // A client that goes away ends its wait, and never the run.
         let gone = || Err(ErrorData::internal_error("the request was cancelled", None));
-        context
-            .ct
-            .run_until_cancelled(call)
+        context.ct.run_until_cancelled(call).await.unwrap_or_else(gone)
+    }
+
+    async fn get_task(
+        &self,
+        request: GetTaskParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<GetTaskResult, ErrorData> {
+        let task = Box::pin(tasks::get(
+            self.session(&context)?,
+            &request.task_id,
+            abilities(&context).forms,
+        ));
+        task.await.map(GetTaskResult::new).map_err(protocol_error)
+    }
+
+    async fn update_task(
+        &self,
+        request: UpdateTaskParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        Box::pin(tasks::update(self.session(&context)?, &request.task_id, &request.input_responses))
             .await
-            .unwrap_or_else(gone)
-            .map(|result| tool_result(result).into())
+            .map_err(protocol_error)
+    }
+
+    async fn cancel_task(
+        &self,
+        request: CancelTaskParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        let session = self.session(&context)?;
+        Box::pin(session.engine.cancel(&request.task_id, &session.access.caller))
+            .await
+            .map_err(protocol_error)
     }
 }
 
-/// Structured content and its JSON text both carry the whole answer: clients read either.
-fn tool_result(result: Result<RunResult, Error>) -> CallToolResult {
-    match result {
-        Ok(run) if matches!(run.status, Status::Failed | Status::Errored) => {
-            CallToolResult::structured_error(json!(run))
-        }
-        Ok(run) => CallToolResult::structured(json!(run)),
-        Err(error) => CallToolResult::structured_error(json!({"error": error})),
-    }
-}
-
-fn internal(error: Error) -> ErrorData {
-    ErrorData::internal_error(error.to_string(), None)
+/// Only the modern era has tasks and input requests that outlive a connection.
+fn abilities(context: &RequestContext<RoleServer>) -> Abilities {
+    let is_modern = context.protocol_version().is_some_and(|version| !version.has_initialize());
+    let declared = context.client_capabilities().filter(|_| is_modern);
+    declared.map_or_else(Abilities::default, |declared| Abilities {
+        tasks: declared.supports_tasks(),
+        forms: declared.elicitation.is_some_and(|elicitation| elicitation.supports_form()),
+    })
 }

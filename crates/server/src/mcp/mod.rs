@@ -1,10 +1,13 @@
 //! The MCP endpoint. It keeps no sessions: all that a later call needs is in the state.
 
-mod calls;
+mod call;
+mod forms;
 mod handler;
+mod rounds;
+mod tasks;
 mod tools;
 
-use crate::{App, guard, refusal::Refusal};
+use crate::{App, body, refusal::Refusal, session::Session};
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use handler::Handler;
@@ -16,34 +19,36 @@ use std::{sync::Arc, time::Duration};
 
 pub(crate) type Service = StreamableHttpService<Handler, NeverSessionManager>;
 
-/// Whose request this is.
-#[derive(Clone)]
-struct Session {
-    engine: Engine,
-    access: Arc<Access>,
-}
-
-pub(crate) fn service(sync_wait_max: Duration) -> Service {
+pub(crate) fn service() -> Service {
     // Host and Origin are checked for the whole server, in `guard`.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .disable_allowed_hosts();
-    let handler = move || Ok(Handler { session: None, sync_wait_max });
+    let handler = || Ok(Handler { session: None });
     StreamableHttpService::new(handler, Arc::default(), config)
 }
 
 pub(crate) async fn handle(
     State(app): State<Arc<App>>,
-    mut request: Request,
+    session: Session,
+    request: Request,
 ) -> Result<Response, Refusal> {
-    let (engine, access) = guard::authenticate(&app, request.headers()).await?;
-    if access.published.is_empty() {
+    if session.access.published.is_empty() {
         let message = "this token's job is not published; switch it on with `ratchetflow publish`";
         return Err(Refusal::new(Code::McpServerDisabled, message));
     }
-    request.extensions_mut().insert(Session { engine: engine.clone(), access });
-    Ok(app.mcp.handle(request).await.into_response())
+    let (mut parts, body) = request.into_parts();
+    let body = body::read(body, body::JSON_LIMIT_MIB).await?;
+    if let Some(why) = ratchetflow::plan::find_loss(&body) {
+        return Err(Refusal::new(Code::RunInputInvalid, why));
+    }
+    parts.extensions.insert(session);
+    Ok(app
+        .mcp
+        .handle(Request::from_parts(parts, axum::body::Body::from(body)))
+        .await
+        .into_response())
 }
 
 /// Serves `jobs` on standard input and output until the input ends. The client counts as a
@@ -51,7 +56,9 @@ pub(crate) async fn handle(
 pub async fn serve_stdio(engine: Engine, jobs: Vec<String>, sync_wait_max: Duration) -> Result<()> {
     let access =
         Arc::new(Access { caller: Caller::token("stdio", "stdio", jobs.clone()), published: jobs });
-    let handler = Handler { session: Some(Session { engine, access }), sync_wait_max };
+    let handler = Handler {
+        session: Some(Session { engine, access, idempotency_key: None, patience: sync_wait_max }),
+    };
     match handler.serve(stdio_pipes()).await {
         Ok(service) => drop(service.waiting().await),
         Err(rmcp::service::ServerInitializeError::ConnectionClosed(_)) => {}

@@ -1,8 +1,10 @@
+mod browser;
 mod fake;
 mod model;
 mod served;
 mod web;
 
+pub use browser::*;
 pub use fake::*;
 pub use model::*;
 pub use served::*;

@@ -3,12 +3,18 @@
 use super::{Fake, Project, Reply, Request, Value, Web, json};
 use parking_lot::Mutex;
 
-pub struct Model { pub web: Web }
+pub struct Model {
+    pub web: Web,
+}
 
 impl Model {
     /// Preflight's one-token requests are answered apart from the script.
     pub fn start(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
-        Self { web: Web::start(move |request| if is_probe(request) { says("") } else { script(request) }) }
+        Self {
+            web: Web::start(
+                move |request| if is_probe(request) { says("") } else { script(request) },
+            ),
+        }
     }
 
     /// The last reply repeats.
@@ -20,19 +26,32 @@ impl Model {
         })
     }
 
-    pub fn source(&self) -> String { format!("{{model: m, endpoint: '{}/v1'}}", self.web.origin) }
+    pub fn source(&self) -> String {
+        format!("{{model: m, endpoint: '{}/v1'}}", self.web.origin)
+    }
 
     pub fn requests(&self) -> Vec<Value> {
-        self.web.requests().into_iter().filter(|request| !is_probe(request)).map(|request| request.json).collect()
+        self.web
+            .requests()
+            .into_iter()
+            .filter(|request| !is_probe(request))
+            .map(|request| request.json)
+            .collect()
     }
 
     /// Every tool result in the last request.
-    pub fn results(&self) -> Vec<String> { tool_results(self.requests().last().unwrap()) }
+    pub fn results(&self) -> Vec<String> {
+        tool_results(self.requests().last().unwrap())
+    }
 
     /// A project with the server `s`, an agent `a` with these keys, and a job `j` with these.
     pub fn project(&self, fake: &Fake, agent: &str, job: &str) -> Project {
         let agent = agent.trim_matches('\n').replace('\n', "\n  ");
-        Project::new(&format!("{}agents:\n- name: a\n  source: {}\n  {agent}\n", super::pipeline(fake, "", job), self.source()))
+        Project::new(&format!(
+            "{}agents:\n- name: a\n  source: {}\n  {agent}\n",
+            super::pipeline(fake, "", job),
+            self.source()
+        ))
     }
 }
 
@@ -41,17 +60,25 @@ fn is_probe(request: &Request) -> bool {
 }
 
 pub fn tool_results(request: &Value) -> Vec<String> {
-    let results = request["messages"].as_array().unwrap().iter().filter(|message| message["role"] == "tool");
+    let results =
+        request["messages"].as_array().unwrap().iter().filter(|message| message["role"] == "tool");
     results.map(|message| message["content"].as_str().unwrap().to_owned()).collect()
 }
 
 pub fn completion(message: Value, finish_reason: &str) -> Reply {
-    Reply::json(json!({"choices": [{"message": message, "finish_reason": finish_reason}], "usage": {"prompt_tokens": 90, "completion_tokens": 10}}))
+    Reply::json(
+        json!({"choices": [{"message": message, "finish_reason": finish_reason}], "usage": {"prompt_tokens": 90, "completion_tokens": 10}}),
+    )
 }
 
-pub fn says(text: &str) -> Reply { completion(json!({"content": text}), "stop") }
+pub fn says(text: &str) -> Reply {
+    completion(json!({"content": text}), "stop")
+}
 
 pub fn calls<const N: usize>(calls: [(&str, Value); N]) -> Reply {
     let call = |(id, (name, arguments)): (usize, (&str, Value))| json!({"id": format!("c{id}"), "type": "function", "function": {"name": name, "arguments": arguments.to_string()}});
-    completion(json!({"tool_calls": Value::from_iter(calls.into_iter().enumerate().map(call))}), "tool_calls")
+    completion(
+        json!({"tool_calls": Value::from_iter(calls.into_iter().enumerate().map(call))}),
+        "tool_calls",
+    )
 }

@@ -25,6 +25,17 @@ impl Project {
 }
 
 impl Served {
+    /// A request to `/api/v1`, with no body if it is null.
+    pub fn api(&self, token: &str, method: &str, path: &str, body: Value) -> Fetched {
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        super::fetch(
+            method,
+            &format!("{}/api/v1{path}", self.origin),
+            &[("x-workflow-token", token)],
+            &body,
+        )
+    }
+
     pub fn client(&self, token: &str) -> Client {
         Client {
             url: format!("{}/mcp", self.origin),
@@ -58,6 +69,17 @@ impl Client {
 
     pub fn post(&self, method: &str, params: Value) -> Fetched {
         self.try_post(method, params).unwrap()
+    }
+
+    /// The whole reply to a request of the modern era, from a client with these capabilities.
+    pub fn modern(&self, capabilities: &Value, method: &str, mut params: Value) -> Value {
+        params["_meta"] = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": capabilities});
+        let name = params["name"].as_str().or(params["taskId"].as_str()).unwrap();
+        self.with("mcp-protocol-version", "2026-07-28")
+            .with("mcp-method", method)
+            .with("mcp-name", name)
+            .post(method, params)
+            .json()
     }
 
     /// The structured result, after checking that the text and `isError` agree with it.

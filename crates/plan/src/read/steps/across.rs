@@ -84,8 +84,13 @@ impl StepReader<'_, '_> {
                 .unwrap_or(1),
             axes: axes.into_iter().map(|(var, axis)| Some((var, axis?))).collect::<Option<_>>()?,
             cell_name,
-            outputs, token_budget: fields.read("budget", super::agent::token_budget),
-reserve_per_cell: fields.read("budget", |item| item.as_fields()?.get("reserve_per_cell")?.integer(0..=u32::MAX.into())).unwrap_or(0),
+            outputs,
+            token_budget: fields.read("budget", super::agent::token_budget),
+            reserve_per_cell: fields
+                .read("budget", |item| {
+                    item.as_fields()?.get("reserve_per_cell")?.integer(0..=u32::MAX.into())
+                })
+                .unwrap_or(0),
         })
     }
 }

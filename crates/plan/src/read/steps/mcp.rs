@@ -47,7 +47,10 @@ pub(in crate::read) fn check_may_write(declared: Option<&CatalogTool>, tool: Ite
     if declared.is_some_and(|tool| tool.effect == Effect::Write) && owner.get("writes").is_none() {
         let help = "add `writes: allow`, or `writes: approve` to show a person the arguments first";
         tool.error_with::<()>(
-            format!("`{}` writes, and that is not allowed here", tool.as_text().unwrap_or_default()),
+            format!(
+                "`{}` writes, and that is not allowed here",
+                tool.as_text().unwrap_or_default()
+            ),
             help,
         );
     }

@@ -34,7 +34,8 @@ pub(super) struct StepReader<'r, 'd> {
     pub(super) visible: Visible,
     pub(super) gets: Vec<(String, Arc<Get>)>,
     pub(super) tool_uses: Vec<ToolUse>,
-    pub(super) may_write: bool, pub(super) models: Vec<crate::ModelUse>,
+    pub(super) may_write: bool,
+    pub(super) models: Vec<crate::ModelUse>,
     pub(super) mentions: Mentions<'d>,
     name_counts: HashMap<String, usize>,
     /// How many `try`s are around the step being read.
@@ -50,7 +51,8 @@ impl<'r, 'd> StepReader<'r, 'd> {
             visible: Visible::in_job(payload),
             gets: Vec::new(),
             tool_uses: Vec::new(),
-            may_write: false, models: Vec::new(),
+            may_write: false,
+            models: Vec::new(),
             mentions: Mentions::default(),
             name_counts: HashMap::new(),
             tries: 0,
@@ -59,18 +61,21 @@ impl<'r, 'd> StepReader<'r, 'd> {
     }
 
     fn count_step(&self, item: Item) -> Option<()> {
-match self.declared.step_count.replace(self.declared.step_count.get() + 1) {
-..STEP_LIMIT => Some(()),
-STEP_LIMIT => item.error("the file is over the limit of 10,000 steps"),
-_ => None,
-}
-}
+        match self.declared.step_count.replace(self.declared.step_count.get() + 1) {
+            ..STEP_LIMIT => Some(()),
+            STEP_LIMIT => item.error("the file is over the limit of 10,000 steps"),
+            _ => None,
+        }
+    }
 
-fn step(&mut self, item: Item<'d>, position: Position) -> Option<Step> {
-self.count_step(item)?;
-let (selector, fields) = select_kind(item)?;
-        if let Some(item) =
-            fields.get("to").or(fields.get("max_visits")).or(routes::verdicts(fields).into_iter().find_map(|(_, target)| target)).filter(|_| position != Position::Plan)
+    fn step(&mut self, item: Item<'d>, position: Position) -> Option<Step> {
+        self.count_step(item)?;
+        let (selector, fields) = select_kind(item)?;
+        if let Some(item) = fields
+            .get("to")
+            .or(fields.get("max_visits"))
+            .or(routes::verdicts(fields).into_iter().find_map(|(_, target)| target))
+            .filter(|_| position != Position::Plan)
         {
             item.error_on_key("only a step directly in `plan` can route".into(), None);
         }
@@ -104,12 +109,25 @@ let (selector, fields) = select_kind(item)?;
         if let Some(StepKind::Get(get)) = &kind {
             self.gets.push((key.clone(), get.clone()));
         }
-        let (attempts, timeout) = if fields.get("agent").is_some() { (None, self.agent_timeout(fields)) } else {
-if let Some(item) = fields.get("budget").filter(|_| fields.get("across").is_none()) { item.error_on_key("`budget` is for an agent, a job, or a step with `across`".into(), None); }
-let timeout = fields.get("timeout").or_else(|| self.task_entry(fields)?.get("timeout"));
-(fields.read("attempts", |item| item.integer(1..=1000)), timeout.and_then(Item::positive_duration))
-};
-Some(Step { attempts: attempts.unwrap_or(1), timeout, route: None,
+        let (attempts, timeout) = if fields.get("agent").is_some() {
+            (None, self.agent_timeout(fields))
+        } else {
+            if let Some(item) = fields.get("budget").filter(|_| fields.get("across").is_none()) {
+                item.error_on_key(
+                    "`budget` is for an agent, a job, or a step with `across`".into(),
+                    None,
+                );
+            }
+            let timeout = fields.get("timeout").or_else(|| self.task_entry(fields)?.get("timeout"));
+            (
+                fields.read("attempts", |item| item.integer(1..=1000)),
+                timeout.and_then(Item::positive_duration),
+            )
+        };
+        Some(Step {
+            attempts: attempts.unwrap_or(1),
+            timeout,
+            route: None,
             kind: kind?,
             name,
             key,
@@ -131,7 +149,8 @@ Some(Step { attempts: attempts.unwrap_or(1), timeout, route: None,
             "approval" => self.approval(selector),
             "ask" => self.ask(selector),
             "task" => self.task(selector, fields),
-            "agent" => self.agent_step(selector, fields), "get" => self.get(selector, fields, position),
+            "agent" => self.agent_step(selector, fields),
+            "get" => self.get(selector, fields, position),
             "put" => self.put(selector, fields),
             "load_var" => self.load_var(selector, fields),
             "job" => {
@@ -227,7 +246,8 @@ fn shape(kind: &StepKind) -> StepShape {
         StepKind::Approval(_) | StepKind::Put(_) => (&["answer"], None),
         StepKind::Ask(ask) => (&["answer"], ask.schema.clone()),
         StepKind::Task(task) => (&["answer"], task.output_schema.clone()),
-        StepKind::Agent(step) => (&["verdict", "note"], step.output_schema.clone()), StepKind::Try(step) => return shape(&step.kind),
+        StepKind::Agent(step) => (&["verdict", "note"], step.output_schema.clone()),
+        StepKind::Try(step) => return shape(&step.kind),
         _ => (&[], None),
     };
     StepShape { fields: Some(fields), result }

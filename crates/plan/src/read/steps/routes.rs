@@ -63,12 +63,20 @@ impl Outline<'_> {
     fn route(&self, step: Item, from: usize) -> Option<Route> {
         let fields = step.as_fields()?;
         let max_visits = fields.read("max_visits", |item| item.integer(1..=100_000));
-        if let (Some(_), Some(to)) = (fields.get("verdicts"), fields.get("to")) { return to.error("a step with `verdicts` routes through them, not through `to`"); }
-if fields.get("verdicts").is_some() {
-let target = |(name, target): (String, Option<Item>)| Some((name, self.target(target?, from, max_visits.is_some())?));
-return Some(Route { targets: verdicts(fields).into_iter().filter_map(target).collect(), max_visits, follows_verdicts: true });
-}
-let Some(to) = fields.get("to") else {
+        if let (Some(_), Some(to)) = (fields.get("verdicts"), fields.get("to")) {
+            return to.error("a step with `verdicts` routes through them, not through `to`");
+        }
+        if fields.get("verdicts").is_some() {
+            let target = |(name, target): (String, Option<Item>)| {
+                Some((name, self.target(target?, from, max_visits.is_some())?))
+            };
+            return Some(Route {
+                targets: verdicts(fields).into_iter().filter_map(target).collect(),
+                max_visits,
+                follows_verdicts: true,
+            });
+        }
+        let Some(to) = fields.get("to") else {
             return fields.get("max_visits")?.error("`max_visits` needs a route that goes back");
         };
         let target = |item: Item| match item.key() {
@@ -107,20 +115,22 @@ let Some(to) = fields.get("to") else {
 
 /// A step's verdicts, each with the place that names its target, if it has one.
 pub(super) fn verdicts(step: Fields<'_>) -> Vec<(String, Option<Item<'_>>)> {
-let mut all: Vec<(String, _)> = Vec::new();
-for item in step.read("verdicts", Item::items).into_iter().flatten() {
-let routed = item.as_fields().map(|fields| fields.all().collect::<Vec<_>>());
-let verdict = match routed.as_deref() {
-Some([target]) => Some((target.key().to_owned(), Some(*target))),
-Some(_) => item.error("a verdict is `name`, or `name: step`"),
-None => item.name().map(|name| (name, None)),
-};
-all.extend(verdict.and_then(|(name, target)| match name.as_str() {
-"success" => item.error("`success` cannot be a verdict"),
-"failure" if target.is_none() => item.error("`failure` needs a step to go to"),
-_ if all.iter().any(|(known, _)| *known == name) => item.error(format!("`{name}` is listed twice")),
-_ => Some((name, target)),
-}));
-}
-all
+    let mut all: Vec<(String, _)> = Vec::new();
+    for item in step.read("verdicts", Item::items).into_iter().flatten() {
+        let routed = item.as_fields().map(|fields| fields.all().collect::<Vec<_>>());
+        let verdict = match routed.as_deref() {
+            Some([target]) => Some((target.key().to_owned(), Some(*target))),
+            Some(_) => item.error("a verdict is `name`, or `name: step`"),
+            None => item.name().map(|name| (name, None)),
+        };
+        all.extend(verdict.and_then(|(name, target)| match name.as_str() {
+            "success" => item.error("`success` cannot be a verdict"),
+            "failure" if target.is_none() => item.error("`failure` needs a step to go to"),
+            _ if all.iter().any(|(known, _)| *known == name) => {
+                item.error(format!("`{name}` is listed twice"))
+            }
+            _ => Some((name, target)),
+        }));
+    }
+    all
 }

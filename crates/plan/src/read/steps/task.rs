@@ -55,7 +55,8 @@ impl<'d> StepReader<'_, 'd> {
         Some(Expectations {
             stdout: fields.read("stdout", Item::text_as_typed),
             code: fields.read("code", |item| item.integer(0..=255)),
-            files: fields.read("files", |item| item.list(file)).unwrap_or_default(), ..Expectations::default()
+            files: fields.read("files", |item| item.list(file)).unwrap_or_default(),
+            ..Expectations::default()
         })
     }
 }

@@ -1,33 +1,6 @@
-//! Every key of the pipeline file, once. The reader's checks, the JSON Schema for editors and
-//! the manual's reference all come from these tables.
+//! The maps of the pipeline file, and their keys.
 
-use serde_json::{Map, Value, json};
-
-/// A map with fixed keys.
-pub struct Shape {
-    /// How other shapes refer to it.
-    pub id: &'static str,
-    /// Completes "unknown key `x` in …".
-    pub noun: &'static str,
-    /// Groups of keys, so that shapes can share some.
-    pub(crate) groups: &'static [&'static [Key]],
-    /// Keys of the `steps` runner that are refused by name.
-    pub(crate) unsupported: &'static [&'static str],
-}
-
-/// A name, a type and a meaning. A type is `text`, `int`, `number`, `bool`, `time`, `map`, `any`,
-/// `'word`, `#shape`, `[type]`, `{type}` for a map of them, or several joined by ` | `.
-pub type Key = (&'static str, &'static str, &'static str);
-
-impl Shape {
-    pub fn keys(&self) -> impl Iterator<Item = &'static Key> + Clone + use<> {
-        self.groups.iter().copied().flatten()
-    }
-
-    pub(crate) fn names(&self) -> impl Iterator<Item = &'static str> + Clone + use<> {
-        self.keys().map(|key| key.0)
-    }
-}
+use super::{Shape, shared::*};
 
 macro_rules! shapes {
     ($($name:ident $id:literal $noun:literal $(+ $shared:ident)* $(- $unsupported:expr,)? { $($key:literal : $type:literal $meaning:literal,)* })*) => {
@@ -40,109 +13,6 @@ macro_rules! shapes {
         pub const SHAPES: &[&Shape] = &[$(&$name),*];
     };
 }
-
-const CONTAINERS: &[&str] = &["image", "user", "network", "privileged", "container_limits", "fix"];
-
-pub const HOOKS: &[Key] = &[
-    ("on_success", "#step", "Runs after a success."),
-    ("on_failure", "#step", "Runs after a failure."),
-    ("on_error", "#step", "Runs after an error."),
-    ("on_abort", "#step", "Runs after a cancel, for up to 60 s."),
-    ("ensure", "#step", "Runs last, whatever happened."),
-];
-
-pub const MODIFIERS: &[Key] = &[
-    ("name", "text", "What later steps call it."),
-    (
-        "when",
-        "text | #condition",
-        "Skips the step unless this condition holds, or this command exits 0.",
-    ),
-    ("attempts", "int", "How often to try; 1 by default."),
-    ("timeout", "time", "For one attempt."),
-    ("to", "{text}", "Where to go on `success` or `failure`: `next`, or a step's name."),
-    ("max_visits", "int", "How often a step that routes backward may run."),
-    ("across", "[#axis]", "Runs the step once for each combination of values."),
-    ("max_in_flight", "int", "The cells that run at once; 1 by default."),
-    ("budget", "#budget", "The tokens of an agent, or of all the cells together."),
-    ("volatile", "bool", "Accepted, and changes nothing: no step is cached."),
-];
-
-const TASK_KEYS: &[Key] = &[
-    ("run", "text | #literal", "A command for `sh -c`."),
-    ("run_file", "text", "A file that holds the command."),
-    ("inputs", "[text]", "The artifacts that it gets a copy of."),
-    ("outputs", "[text]", "The folders that become artifacts."),
-    ("env", "[text]", "The names of variables to pass on."),
-    ("effect", "'read | 'write", "`read` says that it is safe to run again after a crash."),
-    ("stdin", "any", "A binding, sent as text or JSON."),
-    ("output_schema", "map", "Reads stdout as JSON under this schema."),
-];
-
-const AGENT_KEYS: &[Key] = &[
-    ("system", "text | #literal", "The system prompt, a template."),
-    ("system_file", "text", "A file that holds it."),
-    ("tools", "[tool]", "What it is granted; by default the three that read files."),
-    ("max_turns", "int", "The model's replies; 30 by default, 0 for no limit."),
-    ("env", "[text]", "The names of variables to pass on to its commands."),
-    ("temperature", "number", "Sent if set."),
-    ("top_p", "number", "Sent if set."),
-    ("max_tokens", "int", "For one reply; sent if set."),
-    ("reasoning_effort", "'low | 'medium | 'high", "Sent if set."),
-    ("max_context_bytes", "int", "For each of `context_paths`; 100,000 by default, 0 for no limit."),
-];
-
-const GRANT: &[Key] = &[
-    ("description", "text", "What the model is told of it."),
-    ("required", "bool", "It must succeed once."),
-    ("max_calls", "int", "Further calls are refused."),
-];
-
-const NARROWING: &[Key] = &[
-    ("args", "map", "A binding: arguments that the model neither sees nor sets."),
-    ("allow_if", "map", "A JSON Schema that the arguments must fit."),
-    ("max_output_bytes", "int", "The model gets an excerpt of more; 32,000 by default."),
-];
-
-const NOT_FOR_AGENTS: &[&str] = &["image", "user", "network", "privileged", "container_limits", "fix", "context", "ensemble", "compact_after_tokens", "compaction", "context_window"];
-
-const AUDIENCE: &[Key] = &[
-    ("approvers", "[text]", "The users or groups who may answer."),
-    ("timeout", "time", "How long to wait; 7 days by default."),
-];
-
-pub(crate) const HTTP_KEYS: &[Key] = &[
-    ("endpoint", "text", "The URL of a Streamable HTTP server."),
-    ("allow_insecure_http", "bool", "Allows plain HTTP beyond loopback."),
-    ("headers", "{any}", "Further HTTP headers."),
-    ("auth", "#auth_none | #auth_bearer | #auth_oauth | #auth_client", "How to authenticate."),
-    ("proxy", "text", "A proxy's URL."),
-    ("ca_file", "text", "A PEM file of further certificate authorities."),
-];
-
-pub(crate) const STDIO_KEYS: &[Key] = &[
-    ("command", "text", "The program of a stdio server."),
-    ("args", "[any]", "Its arguments."),
-    ("cwd", "text", "Its working folder."),
-    ("env", "{any}", "Its variables, beside the safe ones."),
-];
-
-const OAUTH_CLIENT: &[Key] = &[
-    ("scopes", "[text]", "What to ask for; by default the server chooses."),
-    ("client_id", "text", "A client that you registered."),
-    ("client_secret_env", "text", "The variable that holds its secret."),
-    ("issuer", "text", "The only authorization server to trust."),
-];
-
-const CALL: &[Key] = &[
-    ("tool", "text", "The tool."),
-    ("args", "map", "A binding for its arguments, instead of `source` or `params`."),
-];
-
-const LISTING: &[Key] = &[
-    ("items", "text", "A pointer to the list inside the result."),
-    ("page", "#page", "How to get further pages."),
-];
 
 shapes! {
     FILE "file" "the file"  {
@@ -189,12 +59,21 @@ shapes! {
         "assert": "#job_assert" "What must hold at the end.",
         "timeout": "time" "Fails the job between steps. Waiting for people does not count.",
         "budget": "#budget" "The tokens that all its agents may use.",
+        "idempotency_key": "text" "A template. A start whose key is an earlier run's returns that run.",
+        "notify": "#notify" "A webhook for when it waits or ends.",
+        "demo": "bool" "Under `serve --demo`, guests may run it and see their runs' steps.",
         "schedule": "#schedule" "Starts it by the clock.",
         "max_in_flight": "int" "The runs that may be active at once.",
         "serial": "bool" "One run at a time, even while it waits.",
         "serial_groups": "[text]" "One run at a time among all jobs of a group.",
         "max_consecutive_failures": "int" "Pauses its triggers after so many.",
         "interruptible": "bool" "Lets a shutdown kill its commands.",
+    }
+    NOTIFY "notify" "`notify`" {
+        "url": "text" "Where to POST; may be `$NAME`.",
+        "secret_env": "text" "The variable that holds the signing secret.",
+        "on": "[text]" "Of `waiting`, `succeeded`, `failed`, `errored`, `aborted`, `ended`, `trigger_failing`; by default all.",
+        "allow_insecure_http": "bool" "Allows plain HTTP beyond loopback.",
     }
     JOB_ASSERT "job_assert" "a job's `assert`" {
         "execution": "[text]" "The names of all that ran, in order.",
@@ -464,63 +343,5 @@ shapes! {
         "annotations": "map" "The server's hints at the review.",
         "input_schema": "map" "Its arguments.",
         "output_schema": "map" "Its result.",
-    }
-}
-
-/// The kinds of step. The first key of each shape selects it.
-pub(crate) fn step_shapes() -> impl Iterator<Item = (&'static str, &'static Shape)> + Clone {
-    let steps = SHAPES.iter().filter(|shape| shape.id.ends_with("_step"));
-    steps.map(|shape| (shape.groups[0][0].0, *shape))
-}
-
-/// The pipeline file's JSON Schema. It serves editors; `validate` checks much more.
-pub fn json_schema() -> Value {
-    let define = |shape: &&Shape| {
-        let property = |&(name, kind, meaning): &Key| {
-            let mut schema = type_schema(kind);
-            schema["description"] = meaning.into();
-            (name.to_owned(), schema)
-        };
-        let properties: Map<_, _> = shape.keys().map(property).collect();
-        (
-            shape.id.to_owned(),
-            json!({"type": "object", "properties": properties, "additionalProperties": false}),
-        )
-    };
-    let mut definitions: Map<_, _> = SHAPES.iter().map(define).collect();
-    let kinds = step_shapes().map(|(key, shape)| json!({"required": [key], "allOf": [type_schema(&format!("#{}", shape.id))]}));
-    definitions.insert("step".into(), json!({"anyOf": kinds.collect::<Vec<_>>()}));
-    json!({
-        "$schema": "http://json-schema.org/draft-07/schema#",
-        "title": "Ratchetflow pipeline",
-        "allOf": [type_schema("#file")],
-        "definitions": definitions,
-    })
-}
-
-fn type_schema(kind: &str) -> Value {
-    if kind.contains(" | ") {
-        return json!({"anyOf": kind.split(" | ").map(type_schema).collect::<Vec<_>>()});
-    }
-    let or_var =
-        |name| json!({"anyOf": [{"type": name}, {"type": "string", "pattern": r"^\(\(.+\)\)$"}]});
-    match (kind, kind.split_at(1)) {
-        (_, ("#", id)) => json!({"allOf": [{"$ref": format!("#/definitions/{id}")}]}),
-        (_, ("'", word)) => json!({"const": word}),
-        (_, ("[", rest)) => {
-            json!({"type": ["array", "string"], "items": type_schema(&rest[..rest.len() - 1]), "pattern": r"^\(\("})
-        }
-        (_, ("{", rest)) => {
-            json!({"type": "object", "additionalProperties": type_schema(&rest[..rest.len() - 1])})
-        }
-        ("tool", _) => type_schema("text | #mcp_grant | #custom_tool | #builtin_grant | #agent_grant"),
-("message", _) => type_schema("text | #literal"),
-("text", _) => json!({"type": "string"}),
-        ("time", _) => json!({"type": ["string", "number"]}),
-        ("int", _) => or_var("integer"),
-        ("number", _) => or_var("number"),
-        ("bool", _) => or_var("boolean"),
-        ("map", _) => or_var("object"),
-        _ => json!({}),
     }
 }

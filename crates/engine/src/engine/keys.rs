@@ -1,0 +1,80 @@
+//! Idempotency keys: asking twice makes one run.
+
+use super::{Birth, Engine};
+use crate::{Caller, Code, Error, Result};
+use ratchetflow_plan::{Job, Scope, digest};
+use ratchetflow_store::RunKey;
+use serde_json::json;
+
+impl Birth {
+    /// Gives the run its job's key, and the one that its caller has sent.
+    pub(super) fn add_keys(
+        &mut self,
+        job: &Job,
+        sent: Option<&str>,
+        caller: &Caller,
+    ) -> Result<()> {
+        let invalid = |why: &str| {
+            Error::new(Code::RunInputInvalid, format!("the run has no idempotency key: {why}"))
+        };
+        let own = job.idempotency_key.as_ref().map(|template| {
+            let scope = Scope::default()
+                .with("payload", self.input["payload"].clone())
+                .with("metadata", self.input["metadata"].clone());
+            template.render(&scope).map_err(|error| invalid(&error.message))
+        });
+        let own = own.transpose()?;
+        let scope = json!([caller.token_id(), caller.identity]);
+        for (scope, key) in [(json!(null), own.as_deref()), (scope, sent)] {
+            let Some(key) = key else { continue };
+            if key.trim().is_empty() {
+                return Err(invalid("it is empty"));
+            }
+            // With the tenant in it, a host's tenants never get each other's runs.
+            let fingerprint = digest(&json!([self.input["payload"], caller.identity.tenant_id]));
+            self.admission
+                .keys
+                .push(RunKey { key: digest(&json!([job.name, scope, key])), fingerprint });
+            // A resumed run claims them again.
+            self.input["keys"] = json!(self.admission.keys);
+        }
+        Ok(())
+    }
+}
+
+impl Engine {
+    /// The earlier run that these keys stand for, if there is one.
+    pub(super) async fn run_of_keys(
+        &self,
+        keys: &[RunKey],
+        caller: &Caller,
+    ) -> Result<Option<String>> {
+        let mut earlier = None;
+        for key in keys {
+            let Some((run_id, fingerprint)) = self.0.store.key_holder(&key.key).await? else {
+                continue;
+            };
+            let is_visible =
+                self.0.store.run(&run_id).await?.is_some_and(|run| caller.may_see(&run.start));
+            if !is_visible || fingerprint != key.fingerprint {
+                let message = "this idempotency key has been used with other input or by another caller, so no run was started";
+                return Err(Error::new(Code::IdempotencyConflict, message));
+            }
+            earlier = Some(run_id);
+        }
+        Ok(earlier)
+    }
+
+    /// Lets another run have the idempotency keys of one that has ended. False if it held none.
+    pub async fn release_keys(&self, run_id: &str, caller: &Caller) -> Result<bool> {
+        caller.require(crate::Role::Admin)?;
+        let run = self.visible_run(run_id, caller).await?;
+        if !run.status.has_ended() {
+            return Err(Error::new(
+                Code::IdempotencyConflict,
+                format!("the run is still {}; cancel it first", run.status),
+            ));
+        }
+        self.0.store.release_keys(&run.start.id).await
+    }
+}

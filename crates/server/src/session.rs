@@ -1,0 +1,67 @@
+//! What a token holder does with runs, over MCP and REST alike.
+
+use crate::schemas;
+use ratchetflow::plan::Schema;
+use ratchetflow::{Access, Code, Engine, Error, Response, Result, RunHandle, RunResult, Start};
+use serde_json::Value;
+use std::{sync::Arc, time::Duration};
+
+/// Whose request this is.
+#[derive(Clone)]
+pub(crate) struct Session {
+    pub(crate) engine: Engine,
+    pub(crate) access: Arc<Access>,
+    pub(crate) idempotency_key: Option<String>,
+    /// How long a call waits for its run before it reports `running`.
+    pub(crate) patience: Duration,
+}
+
+impl Session {
+    pub(crate) async fn start(&self, job: &str, input: Value) -> Result<RunHandle> {
+        let start = Start {
+            job,
+            input,
+            source: "API",
+            idempotency_key: self.idempotency_key.as_deref(),
+            ..Start::default()
+        };
+        self.engine.start(start, &self.access.caller).await
+    }
+
+    pub(crate) async fn follow(&self, run_id: &str, patience: Duration) -> Result<RunResult> {
+        self.engine.wait_for_run(run_id, patience.min(self.patience), &self.access.caller).await
+    }
+
+    /// `arguments` are those of the tool `get_run`.
+    pub(crate) async fn get_run(&self, arguments: Value) -> Result<RunResult> {
+        check(&schemas::GET_RUN, &arguments)?;
+        let (run_id, cancels) =
+            (arguments["run_id"].as_str().unwrap_or_default(), arguments["cancel"] == true);
+        if cancels {
+            self.engine.cancel(run_id, &self.access.caller).await?;
+        }
+        let asked = arguments["wait_seconds"]
+            .as_f64()
+            .map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+        self.follow(run_id, asked.or(cancels.then_some(self.patience)).unwrap_or_default()).await
+    }
+
+    /// `arguments` are those of the tool `resume_run`.
+    pub(crate) async fn resume_run(&self, mut arguments: Value) -> Result<RunResult> {
+        check(&schemas::RESUME_RUN, &arguments)?;
+        let value = arguments["response"].take();
+        let text = |key: &str| arguments[key].as_str().map(str::to_owned);
+        let (response, run_id) = (
+            Response { value, wait_id: text("wait_id"), comment: text("comment") },
+            text("run_id").unwrap_or_default(),
+        );
+        self.engine.answer(&run_id, response, &self.access.caller).await?;
+        self.follow(&run_id, self.patience).await
+    }
+}
+
+pub(crate) fn check(schema: &Schema, arguments: &Value) -> Result<()> {
+    schema
+        .check(arguments)
+        .map_err(|why| Error::new(Code::BadRequest, format!("invalid arguments: {why}")))
+}

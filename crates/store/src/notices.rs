@@ -1,0 +1,63 @@
+//! The outbox: webhooks that are still to be delivered.
+
+use crate::sql::{FromRow, Json, Now, Row, Tx};
+use crate::{Millis, Store, work};
+use ratchetflow_plan::Result;
+use serde_json::Value;
+
+#[derive(Clone, Debug)]
+pub struct Notice {
+    /// A second notice with the same id is dropped.
+    pub id: String,
+    pub run_id: Option<String>,
+    pub job: String,
+    pub version: String,
+    pub attempts: i64,
+    pub body: Value,
+}
+
+impl FromRow for Notice {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(Self {
+            id: row.next()?,
+            run_id: row.next()?,
+            job: row.next()?,
+            version: row.next()?,
+            attempts: row.next()?,
+            body: row.json()?,
+        })
+    }
+}
+
+impl Store {
+    pub async fn due_notices(&self) -> Result<Vec<Notice>> {
+        let sql = "SELECT id, run_id, job, version, attempts, body FROM notices
+            WHERE pipeline = ?1 AND due_at <= ?2 ORDER BY due_at LIMIT 32";
+        self.read(work!(|tx| tx.all(sql, &[&Now]).await)).await
+    }
+
+    /// Counts an attempt and puts the next off by `delay`. False if another process has.
+    pub async fn claim_notice(&self, notice: &Notice, delay: Millis) -> Result<bool> {
+        let (id, attempts) = (notice.id.clone(), notice.attempts);
+        let sql = "UPDATE notices SET attempts = attempts + 1, due_at = CAST(?4 AS BIGINT) + ?5
+            WHERE id = ?2 AND attempts = ?3 AND due_at IS NOT NULL";
+        self.write(work!(|tx| Ok(tx.execute(sql, &[&id, &attempts, &Now, &delay]).await? == 1)))
+            .await
+    }
+
+    /// Makes the notice due after `delay`, or with none, never again.
+    pub async fn reschedule_notice(&self, id: &str, delay: Option<Millis>) -> Result<()> {
+        let id = id.to_owned();
+        self.write(work!(|tx| match delay {
+            Some(delay) => tx.execute("UPDATE notices SET due_at = CAST(?3 AS BIGINT) + ?4 WHERE id = ?2 AND due_at IS NOT NULL", &[&id, &Now, &delay]).await,
+            None => tx.execute("UPDATE notices SET due_at = NULL, body = NULL WHERE id = ?2", &[&id]).await,
+        })).await.map(drop)
+    }
+}
+
+pub(crate) async fn insert(tx: &mut Tx<'_>, notice: &Notice) -> Result<()> {
+    let sql = "INSERT INTO notices (pipeline, id, run_id, job, version, due_at, body)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO NOTHING";
+    let Notice { id, run_id, job, version, body, attempts: _ } = notice;
+    tx.execute(sql, &[id, run_id, job, version, &Now, &Json(body)]).await.map(drop)
+}
