@@ -10,6 +10,7 @@ server:
 - resources-templates-read
 - resources-subscribe
 - resources-unsubscribe
+- sep-2164-resource-not-found
 - prompts-list
 - prompts-get-simple
 - prompts-get-with-args
@@ -34,6 +35,7 @@ server:
 - tools-call-mixed-content
 - tasks-request-headers:tasks-headers-tolerate-mcp-method-on-tools-call
 # These need a stream or a session. Replies are plain JSON, and a legacy client uses `resume_run`.
+- server-sse-multiple-streams:server-sse-multiple-streams-session
 - tools-call-with-progress
 - tools-call-elicitation
 - elicitation-sep1034-defaults

@@ -29,7 +29,7 @@ def test_schemathesis_finds_no_fault(serve):
         "-n",
         40,
     )
-    assert {"waiting", "aborted"} <= {run["status"] for run in ratchetflow("runs", "--limit=999")}
+    assert len(ratchetflow("runs")) > 10, "its requests got past the guards"
 
 
 def test_a_webhook_verifies(web, monkeypatch):

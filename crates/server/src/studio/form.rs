@@ -114,7 +114,7 @@ impl Field {
         let control = match (schema["enum"].as_array(), schema["type"].as_str()) {
             (Some(choices), _) => Control::Choice(choices.clone()),
             (_, Some("boolean")) => Control::Choice(vec![true.into(), false.into()]),
-            (_, Some("string")) if initial.and_then(Value::as_str).is_some_and(is_long) => {
+            (_, Some("string")) if draft.is_some() || initial.and_then(Value::as_str).is_some_and(is_long) => {
                 Control::Lines
             }
             (_, Some("string")) => Control::Line,

@@ -25,6 +25,8 @@ use ratchetflow::{Code, Role};
 use std::sync::Arc;
 use visit::Visit;
 
+const STYLES: &str = concat!(include_str!("../../assets/base.css"), include_str!("../../assets/layout.css"), include_str!("../../assets/parts.css"), include_str!("../../assets/phone.css"));
+
 type Page = Result<Response, Refusal>;
 
 #[derive(Clone, Copy)]
@@ -71,7 +73,7 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .route("/users", page(GET, Least(Admin), accounts::users))
         .route("/users", page(POST, Least(Admin), accounts::save_user))
         .route("/users/remove", page(POST, Least(Admin), accounts::remove_user))
-        .route("/studio.css", asset("text/css", include_str!("../../assets/studio.css")))
+        .route("/studio.css", asset("text/css", STYLES))
         .route("/studio.js", asset("text/javascript", include_str!("../../assets/studio.js")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("../../assets/icon.svg")))
         .fallback(async |State(app), request| {
