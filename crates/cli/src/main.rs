@@ -6,7 +6,7 @@ mod output;
 mod progress;
 mod target;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use output::Exit;
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
@@ -35,8 +35,30 @@ struct Cli {
 /// Each level of a plan takes several frames, and a file may nest them deeply.
 const STACK_BYTES: usize = 64 << 20;
 
+fn command() -> clap::Command {
+    // Where no other argument must follow it, the file defaults to the project in this folder.
+    fn with_default_file(command: clap::Command) -> clap::Command {
+        let required: Vec<_> = command
+            .get_positionals()
+            .filter(|arg| arg.is_required_set())
+            .map(|arg| arg.get_id().to_string())
+            .collect();
+        let is_alone = required == ["file"] && command.get_name() != "import";
+        command
+            .mut_args(|arg| {
+                if is_alone && arg.get_id() == "file" {
+                    arg.required(false).default_value(".")
+                } else {
+                    arg
+                }
+            })
+            .mut_subcommands(with_default_file)
+    }
+    with_default_file(Cli::command())
+}
+
 fn main() {
-    let cli = Cli::parse();
+    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     // Libraries may log whole messages and tokens, so only our own lines get through.
     let ours = Targets::new().with_target("ratchetflow", cli.log);
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);

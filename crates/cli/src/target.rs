@@ -9,7 +9,7 @@ use std::{path::PathBuf, time::Duration};
 
 #[derive(clap::Args)]
 pub struct Target {
-    /// The pipeline file
+    /// The pipeline file, or the project directory
     pub file: PathBuf,
     #[command(flatten)]
     pub settings: Settings,

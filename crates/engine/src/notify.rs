@@ -1,8 +1,8 @@
 //! A job's webhooks. Each is stored with what it tells of, and delivered at least once afterwards.
 //! The signature is that of Standard Webhooks.
 
-use crate::engine::Core;
 use crate::{Caller, Code, Error, Result, RunResult, Version};
+use crate::{engine::Core, walk::Walk};
 use aws_lc_rs::hmac;
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use ratchetflow_gate::{http_client, retry_after, root_cause};
@@ -17,17 +17,31 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 const ATTEMPTS: i64 = 36;
 const LONGEST_PAUSE: Duration = Duration::from_hours(1);
 
-/// For a run that has parked or ended.
-pub(crate) fn of_run(version: &Version, run: &Run) -> Option<Notice> {
-    let job = version.plan.job(&run.start.job).ok().filter(|job| job.notify.is_some())?;
+/// A step of many cells would otherwise flood the chat.
+const ANNOUNCED_WAITS: usize = 20;
+
+pub(crate) fn of_wait(walk: &Walk, wait: &store::Wait) -> Option<Notice> {
+    of_run(walk, || walk.as_run(vec![wait.clone()]))
+        .filter(|_| !walk.journal.has_open_waits(ANNOUNCED_WAITS))
+}
+
+/// For a run that has ended, or has opened a wait.
+pub(crate) fn of_run(walk: &Walk, run: impl FnOnce() -> Run) -> Option<Notice> {
+    let version = &walk.version;
+    let job = version
+        .plan
+        .job(&walk.journal.run.job)
+        .ok()
+        .filter(|job| job.notify.is_some() && walk.engine.script.is_none())?;
     // A chat is less private than the state, so it gets what a token would.
-    let result = RunResult::of(run.clone(), &Caller::token("", "", Vec::new()));
+    let result = RunResult::of(run(), &Caller::token("", "", Vec::new()));
     let (id, text) = match (result.open_waits().last(), &result.error) {
-        (Some(newest), _) => (&newest.wait_id, format!("is waiting: {}", newest.prompt)),
-        (None, Some(error)) => (&result.run_id, format!("{}: {}", run.status, error.message)),
-        (None, None) => (&result.run_id, run.status.to_string()),
+        (Some(wait), _) => (&wait.wait_id, format!("is waiting: {}", wait.prompt)),
+        (None, Some(error)) => (&result.run_id, format!("{}: {}", result.status, error.message)),
+        (None, None) => (&result.run_id, result.status.to_string()),
     };
-    let notice = notice(version, job, run.status.to_string().parse().ok()?, json!(result), &text)?;
+    let notice =
+        notice(version, job, result.status.to_string().parse().ok()?, json!(result), &text)?;
     Some(Notice { id: id.clone(), run_id: Some(result.run_id), ..notice })
 }
 

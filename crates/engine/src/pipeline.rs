@@ -1,6 +1,8 @@
 //! A pipeline on disk, and the versions that are read from it.
 
-use ratchetflow_plan::{self as plan, Error, FILE_LIMIT_BYTES, Plan, Result, Sources, Vars};
+use ratchetflow_plan::{
+    self as plan, Error, FILE_LIMIT_BYTES, PROJECT_ROOT, Plan, Result, Sources, Vars,
+};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -8,10 +10,12 @@ use std::{fs, io};
 pub struct PipelineFile {
     /// Absolute. Catalogs, `.env`, child processes and the default state are relative to it.
     pub directory: PathBuf,
-    /// The file's name, which tells it from other pipelines in the same state.
+    /// The file's or the project's name, which tells it from other pipelines in the same state.
     pub name: String,
     /// The values of `((name))`.
     pub vars: Vars,
+    /// It is a project directory, and `directory` its config folder.
+    pub is_project: bool,
 }
 
 /// A checked plan and the text that it came from.
@@ -28,32 +32,62 @@ impl PipelineFile {
             Error::configuration(format!("cannot read {}: {}", path.display(), why.to_string()))
         };
         let absolute = std::path::absolute(path).map_err(|error| refuse(&error))?;
-        let is_folder = absolute.metadata().map_err(|error| refuse(&error))?.is_dir();
-        match (absolute.parent(), absolute.file_name()) {
-            (Some(directory), Some(name)) if !is_folder => Ok(Self {
-                directory: directory.into(),
-                name: name.to_string_lossy().into(),
-                vars: Vars::new(),
-            }),
-            _ => Err(refuse(&"it is a folder; name the pipeline file")),
+        let is_project = absolute.metadata().map_err(|error| refuse(&error))?.is_dir();
+        let (directory, named) = if is_project {
+            let mut candidates = [absolute.join("config"), absolute].into_iter();
+            let config = candidates.find(|folder| folder.join("settings.yaml").is_file());
+            let config = config.ok_or_else(|| refuse(&"it is a folder with no config/settings.yaml; name a pipeline file or a project"))?;
+            let config = config.canonicalize().map_err(|error| refuse(&error))?;
+            (
+                config.clone(),
+                config
+                    .parent()
+                    .filter(|_| config.ends_with("config"))
+                    .unwrap_or(&config)
+                    .to_owned(),
+            )
+        } else {
+            (absolute.parent().unwrap_or(&absolute).to_owned(), absolute)
+        };
+        Ok(Self {
+            directory,
+            name: named.file_name().unwrap_or("project".as_ref()).to_string_lossy().into(),
+            vars: Vars::new(),
+            is_project,
+        })
+    }
+
+    /// The state's folder, and the pipeline's name in it. A project keeps its runs when its folder is renamed.
+    pub(crate) fn usual_state(&self) -> (PathBuf, String) {
+        match self
+            .directory
+            .parent()
+            .filter(|_| self.is_project && self.directory.ends_with("config"))
+        {
+            Some(project) => (project.join(".ratchetflow"), PROJECT_ROOT.to_owned()),
+            None => (self.directory.join(".ratchetflow"), self.root().to_owned()),
         }
+    }
+
+    fn root(&self) -> &str {
+        if self.is_project { PROJECT_ROOT } else { &self.name }
     }
 
     /// Reads and checks the file, offline. The error lists every problem.
     pub fn read(&self) -> Result<Version> {
-        let (plan, sources) = plan::read_plan(&self.name, &self.vars, &|path| self.load(path))?;
+        let (plan, sources) = plan::read_plan(self.root(), &self.vars, &|path| self.load(path))?;
         Ok(Version::new(plan, sources))
     }
 
     /// Reads the servers, however the jobs stand and whether or not their catalogs exist yet.
     pub fn read_servers(&self) -> Result<Plan> {
-        plan::read_servers(&self.name, &self.vars, &|path| self.load(path))
+        plan::read_servers(self.root(), &self.vars, &|path| self.load(path))
     }
 
     /// Like [`Self::read`], as if the file at `path` had this text.
     pub(crate) fn read_with(&self, path: &str, text: &str) -> Result<Version> {
         let load = |asked: &str| if asked == path { Ok(text.to_owned()) } else { self.load(asked) };
-        plan::read_plan(&self.name, &self.vars, &load)
+        plan::read_plan(self.root(), &self.vars, &load)
             .map(|(plan, sources)| Version::new(plan, sources))
     }
 
@@ -72,7 +106,18 @@ impl PipelineFile {
     }
 
     pub(crate) fn load(&self, path: &str) -> io::Result<String> {
+        if path == PROJECT_ROOT {
+            let folders = fs::read_dir(&self.directory)?
+                .flatten()
+                .filter(|entry| entry.path().join("workflow.yaml").exists());
+            let names: std::collections::BTreeSet<_> =
+                folders.map(|entry| format!("{}\n", entry.file_name().display())).collect();
+            return Ok(names.into_iter().collect());
+        }
         let path = self.directory.join(path);
+        if self.is_project && !path.canonicalize()?.starts_with(&self.directory) {
+            return Err(io::Error::other("it leads out of the project's config folder"));
+        }
         let about = path.metadata()?;
         if !about.is_file() {
             return Err(io::Error::other("it is not a regular file"));

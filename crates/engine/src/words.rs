@@ -45,6 +45,7 @@ pub fn action(request: &Value) -> String {
         _ if request.get("model").is_some() => {
             brief(request["model"].as_str().unwrap_or_default(), 80)
         }
+        _ if let Some(name) = request["handler"].as_str() => brief(name, 80),
         _ if request.get("task_id").is_some() => "waiting for the tool's task".to_owned(),
         _ => brief(request["run"].as_str().unwrap_or_default().trim(), 60),
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 /// Whom a run acts for. It comes from a credential or the host, never from a run's input.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Identity {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tenant_id: Option<String>,
@@ -91,7 +91,12 @@ impl Server {
         let admit = async {
             check_policy(&self.declared, &call)?;
             let turn = self.limits.turn().await;
-            let (connection, tool) = self.reach(&call).await?;
+            let (connection, tool) = match self.reach(&call).await {
+                Err(fault) if Box::pin(self.log_in_through_operator(&fault)).await? => {
+                    Box::pin(self.reach(&call)).await?
+                }
+                reached => reached?,
+            };
             let declared = self.declared.declared_tool(call.tool);
             let contract = tool.contract(declared)?;
             if declared.is_none() {
@@ -136,8 +141,10 @@ impl Admitted<'_> {
             asker(form)
         };
         let mut sent = self.connection.request(self.request(round), Some(&redacting)).await;
-        if sent.as_ref().is_err_and(|fault| fault.session_gone) {
-            sent = match self.server.reach(&self.call).await {
+        if let Err(fault) = &sent
+            && (fault.session_gone || Box::pin(self.server.log_in_through_operator(fault)).await?)
+        {
+            sent = match Box::pin(self.server.reach(&self.call)).await {
                 Ok((connection, tool)) => {
                     self.tool = tool;
                     connection.request(self.request(round), Some(&redacting)).await

@@ -27,6 +27,12 @@ pub(crate) struct Pool {
     slots: Mutex<HashMap<String, Slot>>,
 }
 
+impl Pool {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.slots.lock().is_empty()
+    }
+}
+
 struct Slot {
     connection: Flight<Arc<Connection>>,
     last_used: Instant,

@@ -20,7 +20,7 @@ struct Known {
     finder: Option<AhoCorasick>,
 }
 
-/// `API_KEY`, `apiKey`, `PGPASSWORD` and `Authorization` are; `KEYBOARD` and `MAX_TOKENS` are not.
+/// `API_KEY`, `apiKey`, `PGPASSWORD` and `Authorization` are; `MAX_TOKENS` and `PROJECT_KEY` are not.
 pub fn is_credential_name(name: &str) -> bool {
     const WORDS: [&str; 8] = [
         "KEY",
@@ -38,6 +38,12 @@ pub fn is_credential_name(name: &str) -> bool {
         let word = String::from_utf8_lossy(word).to_uppercase();
         WORDS.contains(&word.as_str()) || ENDINGS.iter().any(|ending| word.ends_with(ending))
     };
+    const IDENTIFIERS: [&str; 7] =
+        ["PROJECT", "ISSUE", "SPACE", "SORT", "PARTITION", "CACHE", "PUBLIC"];
+    // Masking one of these would garble the ids in results.
+    let name = IDENTIFIERS
+        .iter()
+        .fold(name.to_owned(), |name, word| name.replace(&format!("{word}_KEY"), ""));
     let parts = name.as_bytes().split(|letter| !letter.is_ascii_alphabetic());
     parts
         .flat_map(|part| part.chunk_by(|a, b| a.is_ascii_uppercase() || b.is_ascii_lowercase()))
@@ -51,13 +57,15 @@ impl Secrets {
     }
 
     /// A value whose name alone suggests a credential, or the password in a URL.
-    /// `PROJECT_KEY=ENG` is too short to be one.
+    /// `TEAM_KEY=ENG` is too short to be one.
     pub(crate) fn add_if_named_like_one(&self, name: &str, value: &str) {
         if is_credential_name(name) {
             self.learn(value, 8, false);
             self.learn(value.split_once(' ').map_or("", |(_scheme, token)| token), 8, false);
             // A command's output is shown line by line.
-            value.lines().for_each(|line| self.learn(line, 24, false));
+            value
+                .lines()
+                .for_each(|line| self.learn(line, if line.contains(' ') { 24 } else { 8 }, false));
         } else if value.contains('@')
             && let Ok(url) = url::Url::parse(value)
         {

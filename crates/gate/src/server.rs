@@ -12,7 +12,7 @@ const QUOTE_LIMIT_BYTES: usize = 2048;
 pub struct Server {
     pub declared: Arc<plan::Server>,
     pub(crate) target: Target,
-    pub(crate) limits: Limits,
+    pub(crate) limits: Arc<Limits>,
     pub(crate) pool: Pool,
     pub(crate) shared: Arc<Shared>,
 }
@@ -20,6 +20,7 @@ pub struct Server {
 pub(crate) enum Target {
     Http(Arc<Endpoint>),
     Stdio(Launch),
+    StandIn(Arc<dyn crate::StandIn>),
 }
 
 impl Server {
@@ -27,20 +28,31 @@ impl Server {
         declared: Arc<plan::Server>,
         shared: Arc<Shared>,
         base: &std::path::Path,
+        identity: &crate::Identity,
     ) -> Result<Self> {
         let target = match &declared.transport {
-            Transport::Http(http) => {
-                Endpoint::resolve(&declared, http, &shared).map(|e| Target::Http(e.into()))
+            _ if let Some(stand_in) =
+                shared.stand_in.clone().filter(|stand_in| stand_in.plays(&declared.name)) =>
+            {
+                Ok(Target::StandIn(stand_in))
             }
+            Transport::Http(http) => Endpoint::resolve(&declared, http, &shared, identity)
+                .map(|e| Target::Http(e.into())),
             Transport::Stdio(stdio) => {
-                Launch::resolve(stdio, &shared.environment, base).map(Target::Stdio)
+                Launch::resolve(&declared, stdio, &shared.environment, base).map(Target::Stdio)
             }
         };
         let target = target.map_err(|mut error| {
             shared.environment.secrets.redact_error(&mut error);
             error.within(format_args!("MCP server `{}`", declared.name))
         })?;
-        Ok(Self { target, limits: Limits::of(&declared), pool: Pool::default(), declared, shared })
+        Ok(Self {
+            target,
+            limits: Limits::of(&declared).into(),
+            pool: Pool::default(),
+            declared,
+            shared,
+        })
     }
 
     /// Whether its queue has no room for the calls of another run.

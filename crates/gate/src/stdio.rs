@@ -31,11 +31,13 @@ pub(crate) struct Launch {
 impl Launch {
     /// A relative `cwd` is taken from `base`.
     pub(crate) fn resolve(
+        server: &plan::Server,
         declared: &plan::Stdio,
         environment: &Environment,
         base: &Path,
     ) -> Result<Self> {
         let cwd = declared.cwd.as_ref().map(|cwd| environment.resolve(cwd, "cwd")).transpose()?;
+        cwd.iter().try_for_each(|cwd| server.check_strictly(cwd)).map_err(Error::configuration)?;
         let cwd = base.join(cwd.unwrap_or_default());
         if !cwd.is_dir() {
             return Err(Error::configuration(format!("its cwd {} is not a folder", cwd.display())));

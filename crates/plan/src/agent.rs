@@ -13,8 +13,13 @@ pub struct Agent {
     pub system: Option<Template>,
     pub grants: Vec<Grant>,
     pub max_turns: Option<u32>,
+    /// After its last turn it gets one more, with no tools, instead of running out.
+    pub has_last_word: bool,
+    /// Of all its tools together.
+    pub max_calls: Option<u32>,
+    pub choice: Choice,
     /// For one request.
-    pub attempts: u32,
+    pub retry: crate::Retry,
     pub env: Vec<String>,
     pub sampling: Sampling,
     pub token_budget: Option<u64>,
@@ -30,6 +35,26 @@ pub struct Model {
     pub api_key_env: Option<String>,
     /// The server knows `tool_choice: required`, but not the form that names a tool.
     pub string_tool_choice: bool,
+    /// Holds the name, of which `name` is then only the spelling in the file.
+    pub name_env: Option<String>,
+    pub output_mode: OutputMode,
+    pub request_timeout: std::time::Duration,
+}
+
+/// How a model is held to a schema. Its reply is checked in any case.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum OutputMode {
+    Prompt,
+    Native,
+    Tool,
+}
+
+/// What the model must call, until one such call has succeeded.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Choice {
+    Free,
+    Any,
+    Named(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -52,6 +77,8 @@ pub struct Sampling {
 pub struct AgentStep {
     pub agent: Agent,
     pub messages: Vec<Template>,
+    /// What its messages read as `input`.
+    pub values: Option<Binding>,
     pub inputs: Vec<Mount>,
     pub outputs: Vec<Mount>,
     pub dir: Option<Template>,
@@ -104,6 +131,24 @@ pub enum Builtin {
     WriteFile,
     EditFile,
     RunShell,
+}
+
+impl AgentStep {
+    pub(crate) fn new(agent: Agent, messages: Vec<Template>) -> Self {
+        Self {
+            agent,
+            messages,
+            values: None,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            dir: None,
+            context_paths: Vec::new(),
+            max_context_bytes: 0,
+            verdicts: Vec::new(),
+            output_schema: None,
+            expect: crate::Expectations::default(),
+        }
+    }
 }
 
 impl Grant {

@@ -18,6 +18,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
     strum::Display,
     strum::EnumIter,
     strum::EnumMessage,
+    strum::EnumString,
+    strum::VariantNames,
 )]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]

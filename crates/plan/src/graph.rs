@@ -150,7 +150,11 @@ fn action(kind: &StepKind) -> String {
             format!("get {}{}", get.resource.name, if get.trigger { " (trigger)" } else { "" })
         }
         StepKind::Put(put) => format!("put {} (write)", put.resource.name),
+        StepKind::Job { inline: Some(job), .. } => {
+            job.steps.iter().map(|step| step.name.as_str()).collect::<Vec<_>>().join(", ")
+        }
         StepKind::Job { name, .. } => format!("job {name}"),
+        StepKind::Handler { name, .. } => format!("handler {name}"),
         StepKind::LoadVar { .. } => "load_var".into(),
         StepKind::Do(_) | StepKind::Try(_) | StepKind::Parallel { .. } | StepKind::Race(_) => {
             String::new()

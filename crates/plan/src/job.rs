@@ -96,6 +96,8 @@ pub struct Job {
     /// The models of each agent that it, or a job that it calls, can reach.
     pub models: Vec<ModelUse>,
     pub token_budget: Option<u64>,
+    /// Those that it, or a job that it calls, needs from a host.
+    pub handlers: BTreeSet<String>,
 }
 
 #[derive(Debug, Default)]
@@ -163,6 +165,7 @@ impl Job {
             may_write: false,
             models: Vec::new(),
             token_budget: None,
+            handlers: BTreeSet::new(),
         }
     }
 
@@ -181,6 +184,17 @@ impl Job {
             output: Some(pointer(&["steps", NAME])),
             ..Self::new(NAME, vec![Step::new(NAME, StepKind::Mcp(call))])
         }
+    }
+
+    /// Takes on what a job that it calls brings: its tools, models, handlers and serial groups.
+    pub(crate) fn absorb(&mut self, callee: &Self) {
+        self.tool_uses.extend(callee.tool_uses.iter().cloned());
+        self.may_write |= callee.may_write;
+        let new: Vec<_> =
+            callee.models.iter().filter(|used| !self.models.contains(used)).cloned().collect();
+        self.models.extend(new);
+        self.handlers.extend(callee.handlers.iter().cloned());
+        self.scheduling.groups.extend(callee.scheduling.groups.iter().cloned());
     }
 
     /// Every step, at any depth, hooks included.

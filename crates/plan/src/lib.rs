@@ -3,6 +3,7 @@
 
 mod agent;
 mod binding;
+pub mod case;
 mod condition;
 mod digest;
 mod error;
@@ -22,7 +23,10 @@ mod step;
 mod template;
 mod vars;
 
-pub use agent::{Agent, AgentStep, Builtin, Grant, GrantKind, Model, Sampling, Wire, tool_alias};
+pub use agent::{
+    Agent, AgentStep, Builtin, Choice, Grant, GrantKind, Model, OutputMode, Sampling, Wire,
+    tool_alias,
+};
 pub use binding::{Binding, Pointer};
 pub use condition::Condition;
 pub use digest::{digest, digest_bytes};
@@ -30,7 +34,10 @@ pub use error::{Code, Error, Result, counted, did_you_mean};
 pub use job::{Job, JobExpectations, ModelUse, Plan, Preflight, Scheduling, Settings, ToolUse};
 pub use json::{find_loss, parse_json};
 pub use notify::{Notify, Occasion};
-pub use read::{FILE_LIMIT_BYTES, Sources, parse_duration, read_plan, read_servers, read_vars};
+pub use read::{
+    FILE_LIMIT_BYTES, PROJECT_ROOT, Sources, parse_duration, read_cases, read_plan, read_servers,
+    read_vars,
+};
 pub use resource::{McpStage, Resource, ResourceType, Stage};
 pub use schedule::Schedule;
 pub use schema::{Schema, kind_of};

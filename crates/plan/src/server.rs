@@ -25,6 +25,8 @@ pub struct Server {
     /// A pinned protocol revision.
     pub protocol: Option<String>,
     pub identity_meta_key: Option<String>,
+    /// Plain HTTP needs its flag on loopback too, and `cwd` must be absolute.
+    pub is_strict: bool,
 }
 
 impl Server {
@@ -37,6 +39,29 @@ impl Server {
                 Some(cwd)
             }
             _ => None,
+        }
+    }
+
+    /// What a strict server refuses in an `endpoint` or a `cwd`, wherever its text came from.
+    pub fn check_strictly(&self, text: &str) -> Result<(), &'static str> {
+        match &self.transport {
+            _ if !self.is_strict => Ok(()),
+            Transport::Http(http)
+                if !http.allow_insecure_http
+                    && Url::parse(text).is_ok_and(|url| url.scheme() == "http") =>
+            {
+                Err("plain HTTP needs `allow_insecure_http: true`")
+            }
+            Transport::Stdio(_) if !text.starts_with('/') => Err("`cwd` must be an absolute path"),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn provider(&self) -> Option<&str> {
+        if let Transport::Http(Http { auth: Auth::Provider(name), .. }) = &self.transport {
+            Some(name)
+        } else {
+            None
         }
     }
 
@@ -77,9 +102,13 @@ pub struct Stdio {
 #[derive(Debug, PartialEq)]
 pub enum Auth {
     None,
-    Bearer { api_key_env: String },
+    Bearer {
+        api_key_env: String,
+    },
     OAuth(OAuth),
     ClientCredentials(OAuth),
+    /// Registered under this name by a host program.
+    Provider(String),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -31,11 +31,28 @@ pub enum StepKind {
     Agent(Box<AgentStep>),
     Get(Arc<Get>),
     Put(Put),
-    Job { name: String, arguments: Binding },
-    LoadVar { name: String, file: Template, inputs: Vec<Mount> },
+    /// Calls `inline`, or else the plan's job of that name.
+    Job {
+        name: String,
+        arguments: Binding,
+        inline: Option<Box<crate::Job>>,
+    },
+    Handler {
+        name: String,
+        arguments: Binding,
+    },
+    LoadVar {
+        name: String,
+        file: Template,
+        inputs: Vec<Mount>,
+    },
     Do(Vec<Step>),
     Try(Box<Step>),
-    Parallel { steps: Vec<Step>, limit: usize, fail_fast: bool },
+    Parallel {
+        steps: Vec<Step>,
+        limit: usize,
+        fail_fast: bool,
+    },
     Race(Vec<Step>),
 }
 
@@ -131,6 +148,8 @@ pub struct Route {
     pub targets: Vec<(String, usize)>,
     pub max_visits: Option<usize>,
     pub follows_verdicts: bool,
+    /// After a success, its value picks the target; the last is for any other value.
+    pub switch: Option<Binding>,
 }
 
 #[derive(Debug)]

@@ -44,8 +44,7 @@ pub struct Commit {
     pub artifacts: Vec<String>,
     pub metrics: Metrics,
     pub transition: Transition,
-    /// Stored only if the transition is made.
-    pub notice: Option<Notice>,
+    pub notices: Vec<Notice>,
 }
 
 pub enum Transition {
@@ -125,7 +124,8 @@ if let Transition::End { passed, releases_keys, .. } = &commit.transition {
                     "INSERT INTO journal (run_id, key, position, record) VALUES (?2, ?3, ?4, ?5)";
                 tx.execute(sql, &[id, &entry.key, &entry.position, &entry.record]).await?;
             }
-            for wait in &commit.opened_waits {
+            for notice in &commit.notices { notices::insert(&mut tx, notice).await?; }
+for wait in &commit.opened_waits {
                 waits::insert(&mut tx, wait).await?;
             }
             if let Transition::Park { wakeups } = &commit.transition {
@@ -135,7 +135,7 @@ if let Transition::End { passed, releases_keys, .. } = &commit.transition {
                     return Ok(Committed::NotParked);
                 }
             }
-            if let Some(notice) = &commit.notice { notices::insert(&mut tx, notice).await?; }
+            
 Ok(Committed::Done)
         }))
         .await

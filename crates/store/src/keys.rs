@@ -19,6 +19,11 @@ impl Store {
         self.read(work!(|tx| tx.first(sql, &[&key]).await)).await
     }
 
+    /// Gives a run one more key, unless some run holds it.
+    pub async fn add_key(&self, key: RunKey, run_id: String) -> Result<()> {
+        self.write(work!(|tx| claim(&mut tx, &key, &run_id, &None).await.map(drop))).await
+    }
+
     /// False if the run held none.
     pub async fn release_keys(&self, run_id: &str) -> Result<bool> {
         let id = run_id.to_owned();

@@ -87,6 +87,16 @@ impl Store {
         })
     }
 
+    /// Another pipeline's part of the same database.
+    pub fn for_pipeline(&self, pipeline: &str) -> Self {
+        Self { pipeline: pipeline.into(), ..self.clone() }
+    }
+
+    /// If it is, no crash can leave a part of it behind, so the order of its writes is free.
+    pub fn is_in_memory(&self) -> bool {
+        self.database.is_in_memory()
+    }
+
     /// Runs `work` atomically, grouped with other writes into one sync.
     async fn write<T: Send + 'static>(&self, work: impl Work<T>) -> Result<T> {
         self.database.write(self.pipeline.clone(), work).await

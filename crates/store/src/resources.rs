@@ -128,7 +128,7 @@ impl Store {
             )
             .await?;
             if let Some(poll) = &sighting.poll {
-                record_poll(&mut tx, &sighting, poll, last).await?;
+                record_poll(&mut tx, &sighting, poll, (before, last)).await?;
             }
             if last > before && sighting.history_limit > 0 {
                 prune(&mut tx, &sighting, last).await?;
@@ -164,7 +164,12 @@ async fn backlog(tx: &mut Tx<'_>, job: &String, resource: &str) -> Result<i64> {
     Ok(marks::read(tx, job, &Subject::Backlog(resource.to_owned())).await?.unwrap_or(0))
 }
 
-async fn record_poll(tx: &mut Tx<'_>, sighting: &Sighting, poll: &Poll, last: i64) -> Result<()> {
+async fn record_poll(
+    tx: &mut Tx<'_>,
+    sighting: &Sighting,
+    poll: &Poll,
+    (before, last): (i64, i64),
+) -> Result<()> {
     let newest = Json(sighting.versions.last().map(|(_, body)| body));
     let sql = "UPDATE resources SET poll_cursor = COALESCE(?3, poll_cursor), succeeded_at = ?4, failures = 0
                WHERE pipeline = ?1 AND name = ?2";
@@ -172,7 +177,11 @@ async fn record_poll(tx: &mut Tx<'_>, sighting: &Sighting, poll: &Poll, last: i6
     let subject = Subject::Backlog(sighting.resource.clone());
     for job in &poll.jobs {
         if marks::read(tx, job, &subject).await?.is_none() {
-            marks::raise(tx, job, &subject, last - 1).await?;
+            // To a job that has been run by hand, what has come since is news.
+            let sql = "SELECT digest FROM takes WHERE pipeline = ?1 AND job = ?2 AND resource = ?3 LIMIT 1";
+            let has_run = tx.first::<String>(sql, &[job, &sighting.resource]).await?.is_some();
+            marks::raise(tx, job, &subject, if has_run { before.min(last - 1) } else { last - 1 })
+                .await?;
         }
     }
     Ok(())

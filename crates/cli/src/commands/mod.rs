@@ -2,6 +2,7 @@
 
 mod answer;
 mod cancel;
+mod cases;
 mod explain;
 mod inbox;
 mod init;
@@ -28,7 +29,7 @@ pub enum Command {
     Validate(validate::Args),
     /// Run a job, with live progress
     Run(run::Args),
-    /// Run every job against its asserts, and keep nothing
+    /// Run every job against its asserts, or run test cases, and keep nothing
     Test(test::Args),
     /// Poll each trigger once, and see the runs that it starts through
     Poll(poll::Args),
@@ -60,6 +61,8 @@ pub enum Command {
     Explain(crate::target::Target),
     /// Print the pipeline file's JSON Schema, for editors
     Schema,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
@@ -74,6 +77,12 @@ impl Command {
             Self::Explain(target) => explain::run(&target, json),
             Self::Schema => {
                 crate::output::json(&ratchetflow::plan::format::json_schema());
+                Ok(Exit::Succeeded)
+            }
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut crate::command(), "ratchetflow", &mut script);
+                crate::output::data(String::from_utf8_lossy(&script).trim_end());
                 Ok(Exit::Succeeded)
             }
             Self::Serve(args) => serve::run(args).await,

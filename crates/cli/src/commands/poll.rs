@@ -27,7 +27,7 @@ pub async fn run(Args { target, running }: Args, json: bool) -> Result<Exit> {
         .deploy(Options { serves, observer: Some(observer), ..running.options(&target) })
         .await?;
     let work = async {
-        engine.check_environment(jobs)?;
+        engine.check_runnable(jobs)?;
         engine.check_triggers().await?;
         engine.poll().await
     };

@@ -19,6 +19,9 @@ pub struct Args {
     /// List only the runs with this status
     #[arg(long, value_parser = status)]
     status: Option<Status>,
+    /// Print this run as a test case
+    #[arg(long, requires = "run", conflicts_with = "release_key")]
+    export_case: bool,
     /// Let another run have this run's idempotency key
     #[arg(long, requires = "run")]
     release_key: bool,
@@ -31,12 +34,24 @@ pub struct Args {
 }
 
 pub async fn run(
-    Args { target, run, job, status, release_key, limit, before }: Args,
+    Args { target, run, job, status, export_case, release_key, limit, before }: Args,
     json: bool,
 ) -> Result<Exit> {
     let engine = target.open_state().await?;
     target.point_out_stranded_runs(&engine).await?;
     if let Some(run_id) = run {
+        if export_case {
+            let case = engine.export_case(&run_id, &operator()).await?;
+            let yaml = serde_saphyr::to_string(&case).map_err(|error| {
+                ratchetflow::Error::new(ratchetflow::Code::Internal, error.to_string())
+            })?;
+            if json {
+                output::json(&case)
+            } else {
+                output::data(yaml.trim_end())
+            }
+            return Ok(Exit::Succeeded);
+        }
         if release_key {
             output::note(if engine.release_keys(&run_id, &operator()).await? {
                 "its key is free"

@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The pipeline files
-    #[arg(required = true, value_name = "FILE")]
+    /// The pipeline files or project directories [default: .]
+    #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
     settings: target::Settings,
@@ -67,7 +67,10 @@ fn public_url(text: &str) -> Result<url::Url, &'static str> {
         .ok_or("write it like https://flows.example or https://example.com/flows")
 }
 
-pub async fn run(args: Args) -> Result<Exit> {
+pub async fn run(mut args: Args) -> Result<Exit> {
+    if args.files.is_empty() {
+        args.files.push(".".into());
+    }
     if args.stdio && args.files.len() > 1 {
         return Err(Error::configuration("--stdio serves one file"));
     }
@@ -140,7 +143,7 @@ async fn open(
     };
     let engine = target.deploy(options).await?;
     let version = engine.current().await?;
-    engine.check_environment(
+    engine.check_runnable(
         version
             .plan
             .jobs

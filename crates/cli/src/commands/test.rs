@@ -12,9 +12,11 @@ pub struct Args {
     target: Target,
     #[command(flatten)]
     running: Running,
+    #[command(flatten)]
+    cases: super::cases::Args,
 }
 
-pub async fn run(Args { target, running }: Args, as_json: bool) -> Result<Exit> {
+pub async fn run(Args { target, running, cases }: Args, as_json: bool) -> Result<Exit> {
     let version = target.pipeline()?.read()?;
     let engine = target
         .open_scratch(Options {
@@ -24,6 +26,9 @@ pub async fn run(Args { target, running }: Args, as_json: bool) -> Result<Exit> 
         })
         .await?;
     let version = engine.deploy(version).await?;
+    if let Some(path) = &cases.cases {
+        return super::closing(&engine, super::cases::run(&engine, path, &cases, as_json)).await;
+    }
     let conductor = Conductor { engine: &engine, target: &target, asks: &[], owns_run: true };
     let mut verdicts = Vec::new();
     let mut announce = |name: &str, verdict: Result<()>| {

@@ -24,7 +24,8 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
         Some(name) => vec![plan.job(name)?],
         None => plan.jobs.iter().collect(),
     };
-    if !args.syntax_only {
+    // A project is checked without its variables, which its host may supply.
+    if args.live || !args.syntax_only && !file.is_project {
         let engine = args.target.open_scratch(args.target.options()).await?;
         match args.live {
             true => Error::all_of(

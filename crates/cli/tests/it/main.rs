@@ -5,16 +5,19 @@
 mod support;
 
 mod agents;
+mod cases;
 mod catalog;
 mod control_flow;
 mod crashes;
 mod examples;
 mod http_faults;
 mod idempotency;
+mod library;
 mod manual;
 mod models;
 mod notify;
 mod oauth;
+mod projects;
 mod properties;
 mod reloading;
 mod resources;

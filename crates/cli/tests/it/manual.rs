@@ -132,7 +132,7 @@ fn the_page_of_error_codes_is_current() {
 
 #[test]
 fn the_page_of_keys_is_current() {
-    use ratchetflow::plan::format::{HOOKS, Key, MODIFIERS, SHAPES};
+    use ratchetflow::plan::format::{HOOKS, Key, MODIFIERS, SHAPES, cases, project};
     let table = |title: &str, keys: Vec<&Key>| {
         let row = |(name, kind, meaning): &Key| {
             format!(
@@ -155,6 +155,17 @@ fn the_page_of_keys_is_current() {
             .map(|shape| table(shape.id, shape.keys().filter(|key| !is_shared(key)).collect())),
     );
     assert_generated("keys.md", &page);
+    for (name, title, shapes) in [
+        ("project-keys.md", "a project directory", project::SHAPES),
+        ("case-keys.md", "test cases", cases::SHAPES),
+    ] {
+        let tables: String =
+            shapes.iter().map(|shape| table(shape.id, shape.keys().collect())).collect();
+        assert_generated(
+            name,
+            &format!("# Keys of {title}\n\nThis page is generated from the source.\n{tables}"),
+        );
+    }
 }
 
 #[test]

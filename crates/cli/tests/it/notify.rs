@@ -52,3 +52,16 @@ fn a_missing_address_refuses_the_start() {
     project.run(json!({})).fails(2, "INVALID_CONFIGURATION").says("HOOK");
     assert_eq!(project.history().len(), 0);
 }
+
+#[test]
+fn each_wait_is_told_while_another_branch_still_runs() {
+    let hook = Web::start(|_| Reply::status(200, ""));
+    let project = Project::job("notify: {url: $HOOK}\nplan: [{in_parallel: [{approval: {message: a}}, {approval: {message: b}}, {task: t, run: sleep 600}]}]").env("HOOK", &hook.origin);
+    let (token, served) = (project.token(&[]), project.serve(&[]));
+    served.api(&token, "POST", "/jobs/j/runs", json!({"mode": "async"}));
+    let prompts: std::collections::BTreeSet<_> = events(&hook, 2)
+        .iter()
+        .map(|event| event.json["run"]["waiting"]["prompt"].to_string())
+        .collect();
+    assert_eq!(prompts.len(), 2);
+}

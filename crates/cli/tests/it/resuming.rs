@@ -97,3 +97,41 @@ fn pruning_keeps_waiting_runs_and_answers() {
     project.cli("runs", &[id(&answered)]).says("cli:tester");
     project.resume(&answered, &[]).fails(2, "RESUME_REFUSED").says("pruned");
 }
+
+#[test]
+fn a_loop_is_not_wound_back_and_a_hook_does_not_write_again() {
+    let fake = Fake::start();
+    let project = Project::calling(
+        &fake,
+        "",
+        "plan:
+- try: {task: flaky, run: 'false', on_failure: {mcp: s, tool: write}}
+- {task: create, run: echo x >> ~/made; wc -l < ~/made}
+- {task: healthy, run: test $(wc -l < ~/made) = 2, to: {failure: create}, max_visits: 3}
+- {task: ship, run: 'test -e ~/fixed && echo {{ .steps.create.result }}'}",
+    );
+    let failed = project.run(json!({})).exits(1).json();
+    project.write("fixed", "");
+    assert_eq!((project.resume(&failed, &[]).result(), fake.count("write")), (json!("2"), 1));
+}
+
+#[test]
+fn a_write_that_was_stopped_half_way_is_not_repeated_unasked() {
+    let project = Project::job("plan: [{task: pay, run: echo paid >> ~/ledger; sleep 60}]");
+    let running = project.spawn("run", &["--json"]);
+    project.await_file("ledger");
+    running.signal(rustix::process::Signal::INT);
+    project.resume(&running.finish().exits(130).json(), &[]).fails(2, "RESUME_REFUSED");
+    assert_eq!(project.ledger(), ["paid"]);
+}
+
+#[test]
+fn an_approval_does_not_stand_for_other_approvers() {
+    let project = Project::job("plan: [{approval: {message: ok?}}, {task: t, run: 'false'}]");
+    let failed = project.answer(&project.run(json!({})).waits("approval"), "true").exits(1).json();
+    project.write(
+        "pipeline.yml",
+        project.read("pipeline.yml").replace("ok?", "ok?, approvers: [finance]"),
+    );
+    project.resume(&failed, &[]).waits("approval");
+}

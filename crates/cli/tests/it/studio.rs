@@ -214,3 +214,22 @@ fn the_editor_saves_only_a_valid_text_over_the_one_that_it_opened() {
             .contains(r#"class="added">+   plan: [{approval: {message: sure?"#)
     );
 }
+
+#[test]
+fn an_operator_cannot_stretch_one_approval_over_two_writes() {
+    let project = Project::job(
+        "plan: [{approval: {message: ok?, approvers: [finance]}}, {task: pay, run: echo paid >> ~/ledger}]",
+    );
+    project.add_user("olga", &["--role", "operator"]);
+    let paid = project.answer(&project.run(json!({})).waits("approval"), "true").exits(0).json();
+    let served = project.serve(&[]);
+    assert_eq!(
+        served
+            .sign_in("olga")
+            .post(&format!("/runs/{}/resume", id(&paid)), &[("from", "pay")])
+            .status,
+        303
+    );
+    project.await_run("waiting");
+    assert_eq!(project.ledger(), ["paid"]);
+}

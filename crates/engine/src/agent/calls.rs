@@ -1,6 +1,6 @@
 //! The calls that a model asks for. It chooses among its tools, and never widens them.
 
-use super::toolbox::{READ_OUTPUT, Tool, VERDICT};
+use super::toolbox::{FINAL_RESULT, READ_OUTPUT, Tool, VERDICT};
 use super::{Brief, RequestedCall, Setting, Turn, converse};
 use crate::Code;
 use crate::process::{Desk, Invocation};
@@ -26,6 +26,8 @@ pub(super) struct Calls<'c> {
     pub(super) met: HashSet<String>,
     /// The arguments of the last call of `verdict`.
     pub(super) verdict: Value,
+    /// What the model has given to `final_result`.
+    pub(super) final_result: Option<Value>,
     counts: HashMap<String, u32>,
     /// Writes that may have happened although the model was given an error.
     unrepeatable: HashSet<String>,
@@ -47,6 +49,7 @@ impl<'c> Calls<'c> {
             tools,
             met: HashSet::new(),
             verdict: Value::Null,
+            final_result: None,
             counts: HashMap::new(),
             unrepeatable: HashSet::new(),
             long_results: Vec::new(),
@@ -251,6 +254,10 @@ impl<'c> Calls<'c> {
             self.met.insert(tool.name.clone());
         }
         let limit = match tool.grant {
+            None if tool.name == FINAL_RESULT => {
+                self.final_result = Some(arguments["result"].clone());
+                EXCERPT_BYTES
+            }
             None if tool.name == VERDICT => {
                 self.verdict = arguments;
                 EXCERPT_BYTES

@@ -2,12 +2,12 @@
 
 use super::calls::Calls;
 use super::provider::{self, Demand, Question};
-use super::toolbox::{self, Tool, VERDICT};
+use super::toolbox::{self, FINAL_RESULT, Tool, VERDICT};
 use super::{Bench, Part, RequestedCall, Turn};
 use crate::walk::{Failure, Flow, Outcome, Place, RecordKind, Request};
 use crate::{Code, Error};
 use genai::chat::{ChatMessage, ChatRequest, MessageContent, ToolResponse};
-use ratchetflow_plan::{Agent, Builtin, Schema, Scope, digest, parse_json};
+use ratchetflow_plan::{Agent, Builtin, Choice, OutputMode, Schema, Scope, digest, parse_json};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::collections::VecDeque;
@@ -115,7 +115,9 @@ pub(crate) async fn converse(
     };
 
     tools.extend((!brief.verdicts.is_empty()).then(|| Tool::verdict(brief.verdicts)));
-    if let Some(schema) = brief.schema {
+    let ends_by_tool = agent.models[0].output_mode == OutputMode::Tool;
+    tools.extend(brief.schema.filter(|_| ends_by_tool).map(Tool::final_result));
+    if let Some(schema) = brief.schema.filter(|_| !ends_by_tool) {
         let rule = format!(
             "Your final reply must be one JSON value and nothing else. It must fit this JSON Schema: {}",
             schema.json()
@@ -150,7 +152,14 @@ impl Conversation<'_> {
         let (mut demand, mut reminders, mut repairs) = (Demand::Free, 0, 0);
         let (text, result) = loop {
             let is_spent = self.calls.agent.max_turns.is_some_and(|limit| self.turns >= limit);
+            if is_spent && !self.calls.agent.has_last_word {
+                return Err(exhausted(format!("it has had its {} turns", self.turns)).into());
+            }
+            demand = self.forced().unwrap_or(demand);
             if is_spent {
+                if messages.len() > 0 {
+                    self.calls.met.remove(VERDICT);
+                }
                 self.unmet_tool().map_or(Ok(()), |tool| Err(unmet(&tool)))?;
                 messages.by_ref().for_each(|message| self.say(message.clone()));
                 self.say(
@@ -161,7 +170,10 @@ impl Conversation<'_> {
             let turn = self.take_turn(&std::mem::replace(&mut demand, Demand::Free)).await?;
             if turn.calls().next().is_some() && !is_spent {
                 self.make_calls(&turn).await?;
-                continue;
+                match self.calls.final_result.take().filter(|_| self.unmet_choice().is_none()) {
+                    Some(result) => break (result.to_string(), result),
+                    None => continue,
+                }
             }
             if turn.is_cut_off {
                 return Err(Error::new(
@@ -171,7 +183,9 @@ impl Conversation<'_> {
                 .into());
             }
 
-            if let Some(tool) = self.unmet_tool() {
+            if self.unmet_choice().is_some() {
+                self.say("You must call a tool before you finish.".into());
+            } else if let Some(tool) = self.unmet_tool() {
                 reminders += 1;
                 if reminders > REMINDERS {
                     return Err(unmet(&tool).into());
@@ -280,10 +294,15 @@ impl Conversation<'_> {
         let shown = json!({"model": agent.models[self.model.unwrap_or(0)].name, "messages": std::mem::take(&mut self.said)});
         let ask = async {
             let mut turn = provider::ask(
-                at.walk,
+                &at,
                 agent,
                 self.model,
-                &Question { chat: &self.chat, sampling: &agent.sampling, demand },
+                &Question {
+                    chat: &self.chat,
+                    sampling: &agent.sampling,
+                    demand,
+                    schema: self.brief.schema,
+                },
             )
             .await?;
             turn.complete_calls(self.turns);
@@ -325,15 +344,23 @@ impl Conversation<'_> {
         } else {
             return Ok(());
         };
-        Err(Failure::lasting(Error::new(
-            Code::BudgetExhausted,
-            format!("it has gone over {whose} `budget` of tokens"),
-        ))
-        .into())
+        Err(exhausted(format!("it has gone over {whose} `budget` of tokens")).into())
     }
 
     async fn make_calls(&mut self, turn: &Turn) -> Flow<()> {
         self.check_budgets("after")?;
+        let made = || {
+            self.requested
+                .iter()
+                .chain(turn.calls())
+                .filter(|call| call.name != FINAL_RESULT)
+                .count()
+        };
+        if let Some(limit) = self.calls.agent.max_calls
+            && made() > limit as usize
+        {
+            return Err(exhausted(format!("it asks for more than {limit} tool calls")).into());
+        }
         let results = self
             .calls
             .make(&self.at.child(format!("#turn{}", self.turns)), turn, &self.setting)
@@ -362,6 +389,27 @@ impl Conversation<'_> {
         Ok(())
     }
 
+    fn unmet_choice(&self) -> Option<Demand> {
+        match &self.calls.agent.choice {
+            Choice::Any if self.calls.met.iter().all(|name| name == FINAL_RESULT) => {
+                Some(Demand::AnyCall)
+            }
+            Choice::Named(name) if !self.calls.met.contains(name) => {
+                Some(Demand::Call(name.clone()))
+            }
+            _ => None,
+        }
+    }
+
+    fn forced(&self) -> Option<Demand> {
+        self.unmet_choice().or(self
+            .calls
+            .tools
+            .iter()
+            .any(|tool| tool.grant.is_none() && tool.name == FINAL_RESULT)
+            .then_some(Demand::AnyCall))
+    }
+
     fn unmet_tool(&self) -> Option<String> {
         let mut required = self
             .calls
@@ -386,6 +434,10 @@ impl Conversation<'_> {
             .as_str()
             .map(str::to_owned))
     }
+}
+
+fn exhausted(why: String) -> Failure {
+    Failure::lasting(Error::new(Code::BudgetExhausted, why))
 }
 
 fn unmet(tool: &str) -> Error {

@@ -3,25 +3,23 @@
 use super::Turn;
 use crate::engine::Core;
 use crate::tool_call::backoff;
-use crate::walk::{Failure, Walk};
+use crate::walk::{Failure, Place};
 use crate::{Code, Error, Result};
-use genai::chat::{ChatOptions, ChatRequest, ReasoningEffort, StopReason, ToolChoice};
+use genai::chat::{ChatOptions, ChatRequest, JsonSpec, ReasoningEffort, StopReason, ToolChoice};
 use genai::resolver::{AuthData, Endpoint};
 use genai::{Client, Headers, ModelIden, ServiceTarget, adapter::AdapterKind, webc};
 use parking_lot::Mutex;
 use ratchetflow_gate::{http_client, retry_after, root_cause};
 use ratchetflow_plan::{
-    Agent, Model, ModelUse, Retry, Sampling, Wire, check_endpoint, is_loopback,
+    Agent, Model, ModelUse, OutputMode, Sampling, Schema, Setting, Wire, check_endpoint,
+    is_loopback,
 };
 use serde_json::{Value, json};
 use std::{collections::HashMap, time::Duration};
 
-const REQUEST_TIMEOUT: Duration = Duration::from_mins(10);
-const BACKOFF: Retry = Retry {
-    max_attempts: 0,
-    initial_delay: Duration::from_secs(1),
-    max_delay: Duration::from_secs(30),
-};
+/// A provider that asks for a longer pause has the request fail instead.
+const RETRY_AFTER_LIMIT: Duration = Duration::from_mins(10);
+
 /// Anthropic requires `max_tokens`, and advises against waiting for much more without streaming.
 const ANTHROPIC_MAX_TOKENS: u32 = 16_000;
 
@@ -34,6 +32,7 @@ pub(crate) struct Providers(Mutex<HashMap<String, Client>>);
 pub(super) enum Demand {
     Free,
     Call(String),
+    AnyCall,
     Answer,
 }
 
@@ -41,15 +40,21 @@ pub(super) struct Question<'q> {
     pub(super) chat: &'q ChatRequest,
     pub(super) sampling: &'q Sampling,
     pub(super) demand: &'q Demand,
+    pub(super) schema: Option<&'q Schema>,
 }
 
 /// Asks the model that has `chosen` to reply so far or, in the first turn, the first that works.
 pub(super) async fn ask(
-    walk: &Walk,
+    at: &Place<'_>,
     agent: &Agent,
     chosen: Option<usize>,
     question: &Question<'_>,
 ) -> Result<Turn, Failure> {
+    let walk = at.walk;
+    if let Some(scripted) = walk.engine.script.as_ref().and_then(|script| script.turn(&at.step)) {
+        walk.journal.count(|metrics| metrics.model_requests += 1);
+        return Ok(scripted?);
+    }
     let mut errors = Vec::new();
     for (position, model) in agent
         .models
@@ -57,7 +62,7 @@ pub(super) async fn ask(
         .enumerate()
         .filter(|(position, _)| chosen.is_none_or(|chosen| chosen == *position))
     {
-        for attempt in 1..=agent.attempts {
+        for attempt in 1..=agent.retry.max_attempts {
             walk.journal.count(|metrics| metrics.model_requests += 1);
             let failure = match walk.engine.request(model, question).await {
                 Ok(turn) => {
@@ -70,8 +75,8 @@ pub(super) async fn ask(
                 Err(failure) => failure,
             };
             match failure.retry_after_ms.map(Duration::from_millis) {
-                Some(floor) if attempt < agent.attempts && floor <= REQUEST_TIMEOUT => {
-                    tokio::time::sleep(backoff(BACKOFF, attempt).max(floor)).await
+                Some(floor) if attempt < agent.retry.max_attempts && floor <= RETRY_AFTER_LIMIT => {
+                    tokio::time::sleep(backoff(agent.retry, attempt).max(floor)).await
                 }
                 // Another model would not mend the request itself.
                 _ if failure.refused => return Err(failure),
@@ -99,6 +104,7 @@ impl Core {
             chat: &ChatRequest::from_user("Hi"),
             sampling: &Sampling { max_tokens: Some(1), ..Sampling::default() },
             demand: &Demand::Free,
+            schema: None,
         };
         let mut probed = Vec::new();
         for model in &used.models {
@@ -122,9 +128,33 @@ impl Core {
     }
 
     async fn request(&self, model: &Model, question: &Question<'_>) -> Result<Turn, Failure> {
+        let named = model
+            .name_env
+            .as_ref()
+            .map(|name| self.gate.environment().resolve(&Setting::Variable(name.clone()), "model"));
+        let model =
+            &Model { name: named.transpose()?.unwrap_or(model.name.clone()), ..model.clone() };
         let (client, target) = self.target(model)?;
         let (chat, options) = prepare(model, question);
-        let mut reply = match client.exec_chat(target, chat, Some(&options)).await {
+        let late = |_| {
+            passing(
+                Error {
+                    code: Code::Timeout,
+                    ..provider_error(
+                        model,
+                        format!("it did not reply in {:?}", model.request_timeout),
+                    )
+                },
+                None,
+            )
+        };
+        let mut reply = match tokio::time::timeout(
+            model.request_timeout,
+            client.exec_chat(target, chat, Some(&options)),
+        )
+        .await
+        .map_err(late)?
+        {
             Ok(response) => read(model, response),
             Err(genai::Error::ChatResponseGeneration { response_body, .. }) => {
                 Turn::salvage(&response_body).ok_or_else(|| unusable(model, &response_body))
@@ -141,6 +171,9 @@ impl Core {
 
     fn target(&self, model: &Model) -> Result<(Client, ServiceTarget)> {
         let environment = self.gate.environment();
+        model.name_env.iter().try_for_each(|name| {
+            environment.resolve(&Setting::Variable(name.clone()), "model").map(drop)
+        })?;
         let key = model
             .api_key_env
             .as_ref()
@@ -155,7 +188,7 @@ impl Core {
         url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
         let mut clients = self.providers.0.lock();
         if !clients.contains_key(url.as_str()) {
-            let http = http_client(&url).timeout(REQUEST_TIMEOUT);
+            let http = http_client(&url);
             let http = if url.scheme() == "http" && is_loopback(&url) {
                 http.tls_certs_only([])
             } else {
@@ -205,7 +238,7 @@ fn any_works(used: &ModelUse, results: Vec<Result<()>>) -> Result<()> {
 
 fn prepare(
     model: &Model,
-    Question { chat, sampling, demand }: &Question,
+    Question { chat, sampling, demand, schema }: &Question,
 ) -> (ChatRequest, ChatOptions) {
     let (mut chat, is_anthropic) = (ChatRequest::clone(chat), model.wire == Wire::Anthropic);
     // Anthropic wants the tools that the history uses, and cannot be forced while it reasons.
@@ -214,12 +247,32 @@ fn prepare(
         .filter(|tools| !tools.is_empty() && (is_anthropic || **demand != Demand::Answer));
     let tool_choice = match demand {
         Demand::Answer => chat.tools.as_ref().map(|_| ToolChoice::None),
-        Demand::Call(_) if is_anthropic && sampling.reasoning_effort.is_some() => None,
+        Demand::Call(_) | Demand::AnyCall
+            if is_anthropic && sampling.reasoning_effort.is_some() =>
+        {
+            None
+        }
         Demand::Call(_) if model.string_tool_choice => Some(ToolChoice::Required),
+        Demand::AnyCall => Some(ToolChoice::Required),
         Demand::Call(name) => Some(ToolChoice::tool(name)),
         Demand::Free => None,
     };
+    // The library would make OpenAI's format strict, which refuses a schema with an optional field.
+    let native = schema
+        .filter(|_| {
+            model.output_mode == OutputMode::Native
+                && matches!(demand, Demand::Free | Demand::Answer)
+        })
+        .map(|schema| schema.json());
+    let mut extra_body = json!({"model": model.name});
+    if let Some(schema) = native {
+        extra_body["response_format"] =
+            json!({"type": "json_schema", "json_schema": {"name": "result", "schema": schema}});
+    }
     let options = ChatOptions {
+        response_format: native
+            .filter(|_| model.wire != Wire::OpenAi)
+            .map(|schema| JsonSpec::new("result", schema.clone()).into()),
         temperature: sampling.temperature,
         top_p: sampling.top_p,
         max_tokens: sampling
@@ -227,7 +280,7 @@ fn prepare(
             .or((is_anthropic && sampling.reasoning_effort.is_none())
                 .then_some(ANTHROPIC_MAX_TOKENS)),
         reasoning_effort: sampling.reasoning_effort.and_then(ReasoningEffort::from_keyword),
-        extra_body: (model.wire == Wire::OpenAi).then(|| json!({"model": model.name})),
+        extra_body: (model.wire == Wire::OpenAi).then_some(extra_body),
         capture_raw_body: Some(true),
         tool_choice,
         ..ChatOptions::default()

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use std::sync::{Arc, OnceLock};
 
 pub(super) const VERDICT: &str = "verdict";
+pub(super) const FINAL_RESULT: &str = "final_result";
 pub(super) const READ_OUTPUT: &str = "read_output";
 
 pub(super) struct Tool<'t> {
@@ -44,6 +45,27 @@ impl<'t> Tool<'t> {
             None,
             Some("Gives your verdict. Call it before your final reply."),
             json!({"type": "object", "properties": properties, "required": ["choice"]}),
+        )
+    }
+
+    /// Arguments are a map, so the result is one of them.
+    pub(super) fn final_result(schema: &Schema) -> Self {
+        let (mut result, mut wrapper) =
+            (schema.json().clone(), json!({"type": "object", "required": ["result"]}));
+        // References point to the root.
+        for key in ["$schema", "$defs", "definitions"] {
+            result
+                .as_object_mut()
+                .and_then(|keys| keys.remove(key))
+                .into_iter()
+                .for_each(|part| wrapper[key] = part);
+        }
+        wrapper["properties"] = json!({"result": result});
+        Self::new(
+            FINAL_RESULT,
+            None,
+            Some("Gives your final result, and ends the conversation."),
+            wrapper,
         )
     }
 
@@ -147,7 +169,7 @@ async fn list(
         let open = if server.workspace_folder().is_some() {
             setting.bench.server(at, server).await?
         } else {
-            at.walk.engine.gate.server(server)?
+            at.walk.engine.gate.server_for(server, &at.walk.identity)?
         };
         let tools = match names {
             Some(names) => open

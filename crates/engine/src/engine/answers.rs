@@ -29,9 +29,13 @@ impl Engine {
                 "the answer is over the limit of 1 MiB",
             ));
         }
-        if response.wait_id.is_none() && repeats_an_answer(&run, &response.value, caller) {
-            let message = "you gave this answer to an earlier question of the run; if it is meant \
-                           for the open one, send it with that `wait_id`";
+        // A resumed run does not hold the answers that were given before it.
+        let is_resumed = caller.token_id().is_some() && run.start.source == super::resume::SOURCE;
+        if response.wait_id.is_none()
+            && (is_resumed || repeats_an_answer(&run, &response.value, caller))
+        {
+            let message = "this could be your answer to an earlier question of the run; if it is \
+                           meant for the open one, send it with that `wait_id`";
             return Err(Error::new(Code::WaitIdRequired, message));
         }
         let answer = Answer {
@@ -63,7 +67,7 @@ impl Engine {
         }
         let version = self.0.version(&run.start.version).await?;
         let job = version.plan.job(&run.start.job)?;
-        let checked = self.check_environment([job]);
+        let checked = self.0.check_runnable([job]);
         // A no needs no server, and must get through while one is down.
         let needs_servers = wait.kind == WaitKind::Ask
             || answer.response == true
@@ -87,10 +91,16 @@ impl Core {
             let version = self.version(&run.start.version).await?;
             let name =
                 wait.question.details.as_ref().and_then(|details| details["server"].as_str());
+            let identity = wait
+                .question
+                .details
+                .clone()
+                .and_then(|mut details| serde_json::from_value(details["identity"].take()).ok())
+                .unwrap_or_default();
             let server = version
                 .plan
                 .server(name.unwrap_or_default())
-                .and_then(|server| self.gate.server(server));
+                .and_then(|server| self.gate.server_for(server, &identity));
             // A little earlier counts too: a login may land between the refusal and the wait.
             if let Ok(server) = server
                 && let Ok(Some(at)) = server.logged_in_at().await

@@ -195,8 +195,8 @@ impl Engine {
                 .map(of_wait),
             );
             let mut record: Record = store::from_json(&entry.record)?;
-            if let Outcome::Failed(failure) | Outcome::Unknown(failure) = &mut record.outcome {
-                failure.error = caller.censor(failure.error.clone());
+            if caller.is_guest() {
+                hide_logs(&mut record);
             }
             entries.push((step_key(&entry.key).to_owned(), Entry::Effect(record)));
         }
@@ -210,6 +210,20 @@ impl Engine {
         let waits =
             self.0.store.open_waits(limit, move |approvers| person.is_among(approvers)).await?;
         Ok(waits.iter().map(|wait| (wait.run_id.clone(), WaitView::of(wait, caller))).collect())
+    }
+}
+
+/// Takes out commands, what they logged, and the details of errors.
+fn hide_logs(record: &mut Record) {
+    record
+        .request
+        .take_if(|request| request.get("run").is_some() || request.get("system").is_some());
+    match &mut record.outcome {
+        Outcome::Failed(failure) | Outcome::Unknown(failure) => failure.error.details = None,
+        Outcome::Done(done) if record.kind == crate::RecordKind::Command => {
+            *done = serde_json::json!({"result": done["result"]}).into()
+        }
+        _ => {}
     }
 }
 

@@ -79,6 +79,7 @@ fn describe(transport: &Transport) -> (&'static str, String, String) {
             let auth = match &http.auth {
                 Auth::None => "none".to_owned(),
                 Auth::Bearer { api_key_env } => format!("bearer ${api_key_env}"),
+                Auth::Provider(name) => format!("provider {name}"),
                 Auth::OAuth(_) => "oauth".to_owned(),
                 Auth::ClientCredentials(_) => "client_credentials".to_owned(),
             };

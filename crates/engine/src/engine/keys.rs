@@ -49,9 +49,10 @@ impl Engine {
         keys: &[RunKey],
         caller: &Caller,
     ) -> Result<Option<String>> {
-        let mut earlier = None;
+        let (mut earlier, mut unheld) = (None, None);
         for key in keys {
             let Some((run_id, fingerprint)) = self.0.store.key_holder(&key.key).await? else {
+                unheld = Some(key.clone());
                 continue;
             };
             let is_visible =
@@ -61,6 +62,9 @@ impl Engine {
                 return Err(Error::new(Code::IdempotencyConflict, message));
             }
             earlier = Some(run_id);
+        }
+        if let Some((key, run_id)) = unheld.zip(earlier.clone()) {
+            self.0.store.add_key(key, run_id).await?;
         }
         Ok(earlier)
     }

@@ -42,6 +42,8 @@ pub(crate) struct Core {
     pub(crate) options: Options,
     pub(crate) store: Store,
     pub(crate) gate: Gate,
+    /// Set while it plays a test case.
+    pub(crate) script: Option<Arc<crate::cases::Script>>,
     pub(crate) providers: crate::agent::Providers,
     /// Once cancelled, no new effect starts, and runs are released to their next owner.
     pub(crate) closing: CancellationToken,
@@ -78,6 +80,7 @@ pub struct Options {
     /// The base of the links in webhooks; by default [`DEFAULT_URL`](crate::DEFAULT_URL).
     pub public_url: Option<String>,
     pub observer: Option<Observer>,
+    pub plugins: crate::Plugins,
 }
 
 /// Called with a run's id, on the run's own task, for each thing that happens to it here.
@@ -123,16 +126,31 @@ impl Engine {
         let values = std::mem::take(&mut options.environment);
         let environment = Arc::new(Environment::load(&file.directory, values)?);
         let store = match &options.state {
-            State::BesideFile => Store::open(&file.directory.join(".ratchetflow"), &file.name)?,
+            State::BesideFile => {
+                let (directory, name) = file.usual_state();
+                Store::open(&directory, &name)?
+            }
             State::Directory(directory) => Store::open(directory, &file.name)?,
             State::Memory => Store::in_memory(&file.name)?,
         };
         let logins = Arc::new(LoginFiles::of_user(&environment));
-        Ok(Self(Arc::new(Core {
-            file: file.clone(),
+        let gate = Gate::new(environment, logins, options.plugins.providers.clone());
+        Ok(Self::assemble(file.clone(), options, store, gate, None))
+    }
+
+    pub(crate) fn assemble(
+        file: PipelineFile,
+        options: Options,
+        store: Store,
+        gate: Gate,
+        script: Option<Arc<crate::cases::Script>>,
+    ) -> Self {
+        Self(Arc::new(Core {
+            file,
             options,
             store,
-            gate: Gate::new(environment, logins),
+            gate,
+            script,
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),
             versions: Default::default(),
@@ -143,7 +161,7 @@ impl Engine {
             preflights: Default::default(),
             tokens: Default::default(),
             reload: Default::default(),
-        })))
+        }))
     }
 
     pub fn file(&self) -> &PipelineFile {

@@ -19,6 +19,15 @@ const SIGN_INS_BY_ADDRESS: NonZeroU32 = NonZeroU32::new(60).expect("not zero");
 impl Engine {
     /// Adds the user, or replaces the one of that name. An error's detail `field` says what is wrong.
     pub async fn save_user(&self, user: User, password: &str) -> Result<()> {
+        // `approvers` does not tell the two apart.
+        let clashes = |other: &User| {
+            other.name != user.name
+                && (other.groups.contains(&user.name) || user.groups.contains(&other.name))
+        };
+        if self.users().await?.iter().any(clashes) {
+            return Err(Error::configuration("a user and a group cannot have the same name")
+                .with_detail("field", "name"));
+        }
         let hash = vetted(&user, password).await?;
         self.0.store.save_user(user, hash).await
     }
@@ -79,7 +88,7 @@ impl Engine {
     }
 
     pub async fn sign_in_as_guest(&self, address: &str) -> Result<String> {
-        self.0.count(format!("address {address}"), SIGN_INS_BY_ADDRESS, "sign-ins").await?;
+        self.0.count(format!("guest at {address}"), SIGN_INS_BY_ADDRESS, "sign-ins").await?;
         self.open_session(SessionKind::Guest, store::new_id(), SHORT_LIFE).await
     }
 

@@ -18,6 +18,11 @@ impl Engine {
         self.0.check_environment(jobs)
     }
 
+    /// Like [`Self::check_environment`], and that their handlers and providers are registered.
+    pub fn check_runnable<'j>(&self, jobs: impl IntoIterator<Item = &'j Job>) -> Result<()> {
+        self.0.check_runnable(jobs)
+    }
+
     /// Asks each server of these jobs for its tools, and each model for a token,
     /// and reports every problem together.
     pub async fn check_live(&self, jobs: &[&Job], timeout: Duration) -> Vec<Error> {
@@ -26,10 +31,17 @@ impl Engine {
 }
 
 impl Core {
-    pub(super) fn check_environment<'j>(
-        &self,
-        jobs: impl IntoIterator<Item = &'j Job>,
-    ) -> Result<()> {
+    pub(super) fn check_runnable<'j>(&self, jobs: impl IntoIterator<Item = &'j Job>) -> Result<()> {
+        // A test case supplies what it needs, or fails when that is missed.
+        let jobs: Vec<_> = jobs.into_iter().filter(|_| self.script.is_none()).collect();
+        Error::all_of(
+            jobs.iter()
+                .flat_map(|job| self.options.plugins.missing(job))
+                .chain(self.check_environment(jobs.clone()).err()),
+        )
+    }
+
+    fn check_environment<'j>(&self, jobs: impl IntoIterator<Item = &'j Job>) -> Result<()> {
         let jobs: Vec<_> = jobs.into_iter().collect();
         let keys = models_of(&jobs).into_iter().filter_map(|used| self.check_key(used).err());
         let webhooks = jobs.iter().filter_map(|job| self.webhook(job.notify.as_ref()?).err());
@@ -92,6 +104,7 @@ impl Core {
         {
             return Ok(());
         }
+        Error::all_of(self.options.plugins.missing(job))?;
         let found = Box::pin(self.problems(&[job], settings.timeout)).await;
         if found.is_empty() {
             self.preflights.0.lock().insert(job.name.clone(), (version.id.clone(), Instant::now()));
@@ -123,7 +136,8 @@ async fn problems(gate: &Gate, jobs: &[&Job], timeout: Duration) -> Vec<Error> {
     for call in jobs
         .iter()
         .flat_map(|job| &job.tool_uses)
-        .filter(|used| used.server.workspace_folder().is_none())
+        // A provider's credential is some caller's, so its server is checked call by call.
+        .filter(|used| used.server.workspace_folder().or(used.server.provider()).is_none())
     {
         by_server.entry(&call.server.name).or_default().push(call);
     }

@@ -44,7 +44,7 @@ impl Engine {
 
     /// The text on disk of one file of the current version.
     pub async fn source_on_disk(&self, path: &str) -> Result<String> {
-        let known = self.current().await?.sources.files.contains_key(path);
+        let known = self.current().await?.sources.paths().any(|known| known == path);
         let text = known.then(|| self.file().load(path).ok()).flatten();
         text.ok_or_else(|| {
             Error::new(Code::NotFound, "the pipeline has no such file on this machine")
@@ -54,7 +54,7 @@ impl Engine {
 
 impl Core {
     fn check_servable(&self, version: &Version) -> Result<()> {
-        self.check_environment(
+        self.check_runnable(
             version.plan.jobs.iter().filter(|job| self.options.serves.includes(&job.name)),
         )
     }

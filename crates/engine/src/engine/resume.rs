@@ -9,6 +9,8 @@ use ratchetflow_store::{self as store, Claim};
 use serde_json::Value;
 use std::collections::HashSet;
 
+pub(super) const SOURCE: &str = "resume";
+
 impl Engine {
     /// What the run completed is not done again, except `from` that step on.
     pub async fn resume(
@@ -40,12 +42,14 @@ impl Engine {
         super::check_input(job, &mut input["payload"])?;
         let mut inheritance = Inheritance::from(&predecessor)?;
         if let Some(step) = from {
-            inheritance.forget(&keys_from(job, step)?);
+            // An approval covers one write. Only somebody who could give it again may stretch it.
+            if inheritance.forget(&keys_from(job, step)?) && !caller.is(crate::Role::Admin) {
+                inheritance.forget_answers();
+            }
         }
         self.0.preflight(&version, job, true).await?;
 
-        let mut birth =
-            Birth::new(&version, job, "resume", Value::Null, &Identity::default(), None);
+        let mut birth = Birth::new(&version, job, SOURCE, Value::Null, &Identity::default(), None);
         birth.admission.keys = serde_json::from_value(input["keys"].clone()).unwrap_or_default();
         // Its `metadata` stays too, or a write that names the run would count as changed.
         (birth.input, birth.inheritance) = (input, Some(inheritance));

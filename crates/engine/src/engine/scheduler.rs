@@ -141,7 +141,7 @@ impl Core {
             let version = core.version(&run.start.version).await?;
             // Better to leave the run to a process that has its variables than to fail it here.
             if !run.cancelled {
-                core.check_environment([version.plan.job(&run.start.job)?])?;
+                core.check_runnable([version.plan.job(&run.start.job)?])?;
             }
             core.notice_latest_version().await?;
             let Some(claim) = core.store.claim(&id, owner).await? else { return Ok(None) };

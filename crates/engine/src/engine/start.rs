@@ -21,6 +21,8 @@ pub struct Start<'s> {
     pub build: Option<Build>,
     /// Applies beside the job's own, and only among the starts of one token and identity.
     pub idempotency_key: Option<&'s str>,
+    /// A host's own fields for the run's `metadata`. They cannot replace the engine's.
+    pub metadata: serde_json::Map<String, Value>,
 }
 
 /// A run that has begun. Dropping this does not stop it.
@@ -39,7 +41,7 @@ impl Engine {
 
     async fn admit_and_begin(
         &self,
-        Start { job, mut input, source, mut build, idempotency_key }: Start<'_>,
+        Start { job, mut input, source, mut build, idempotency_key, metadata }: Start<'_>,
         caller: &Caller,
     ) -> Result<RunHandle> {
         let core = &self.0;
@@ -51,6 +53,17 @@ impl Engine {
         check_input(job, &mut input)?;
         let mut birth = Birth::new(&version, job, source, input, &caller.identity, None);
         birth.run.token_id = caller.token_id().map(str::to_owned);
+        for (name, value) in metadata {
+            if core.script.is_some() || birth.input["metadata"].get(&name).is_none() {
+                birth.input["metadata"][name] = value;
+            }
+        }
+        if json_size(&birth.input["metadata"]) > INPUT_LIMIT_BYTES {
+            return Err(Error::new(
+                Code::RunInputTooLarge,
+                "the metadata is over the limit of 1 MiB",
+            ));
+        }
         birth.add_keys(job, idempotency_key, caller)?;
         let keys = birth.admission.keys.clone();
         if let Some(id) = self.run_of_keys(&keys, caller).await? {

@@ -18,11 +18,11 @@ pub(super) struct Versions {
 
 impl Engine {
     /// Saves a version, and makes it the one that new runs start on.
-    pub async fn deploy(&self, version: Version) -> Result<Arc<Version>> {
+    pub async fn deploy(&self, version: impl Into<Arc<Version>>) -> Result<Arc<Version>> {
+        let version = version.into();
         self.0.store.save_version(&version.id, &version.sources).await?;
-        let version = Arc::new(version);
-        *self.0.versions.latest.write() = Some(version.clone());
-        Ok(self.0.versions.current.write().insert(version).clone())
+        self.0.adopt(&version);
+        Ok(version)
     }
 
     /// The version deployed here or, failing that, the latest saved.
@@ -42,6 +42,11 @@ impl Engine {
 }
 
 impl Core {
+    pub(crate) fn adopt(&self, version: &Arc<Version>) {
+        *self.versions.latest.write() = Some(version.clone());
+        *self.versions.current.write() = Some(version.clone());
+    }
+
     pub(super) async fn notice_latest_version(&self) -> Result<()> {
         if let Some(id) = self.store.latest_version_id().await? {
             let latest = self.version(&id).await?;

@@ -37,6 +37,15 @@ pub(crate) struct Exit {
 impl Shell<'_> {
     /// A command that is stopped has a definite end: it is dead when this returns.
     pub(crate) async fn run(self, at: &Place<'_>, directory: &Path) -> Result<Exit, Failure> {
+        if let Some(scripted) =
+            at.walk.engine.script.as_ref().and_then(|script| script.command(&at.step))
+        {
+            return Ok(scripted.map(|(code, stdout)| Exit {
+                code,
+                stdout,
+                stderr: String::new(),
+            })?);
+        }
         let mut group =
             ProcessGroup::spawn(&mut self.command(at, directory)).map_err(cannot_start)?;
         let (input, output, log) =

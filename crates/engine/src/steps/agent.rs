@@ -10,8 +10,12 @@ use serde_json::{Value, json};
 use std::sync::atomic::AtomicU64;
 
 pub(super) async fn run(at: &Place<'_>, step: &AgentStep, scope: &mut Scope<'_>) -> Flow<Fields> {
+    let given = scope.branch().with(
+        "input",
+        step.values.as_ref().map(|values| values.resolve(scope)).transpose()?.unwrap_or_default(),
+    );
     let render = |templates: &[Template]| {
-        templates.iter().map(|template| template.render(scope)).collect::<Result<Vec<_>>>()
+        templates.iter().map(|template| template.render(&given)).collect::<Result<Vec<_>>>()
     };
     let (inputs, dir) = (mounted(scope, &step.inputs)?, render(step.dir.as_slice())?.concat());
     let brief = Brief {

@@ -14,10 +14,11 @@ pub(crate) const LOG: &str = "#log";
 pub(super) async fn call(
     at: &Place<'_>,
     name: &str,
+    inline: Option<&Job>,
     arguments: &Binding,
     scope: &Scope<'_>,
 ) -> Flow<Fields> {
-    let job = at.walk.version.plan.job(name)?;
+    let job = inline.map_or_else(|| at.walk.version.plan.job(name), Ok)?;
     let mut payload = arguments.resolve(scope)?;
     crate::engine::check_input(job, &mut payload)?;
     // The job may have no effect, and a replay must be able to tell that it began.

@@ -12,6 +12,7 @@ mod attempts;
 mod fork;
 mod get;
 pub(crate) mod guard;
+mod handler;
 mod hooks;
 mod job;
 mod load_var;
@@ -165,7 +166,10 @@ fn run_kind<'a>(
         StepKind::Agent(agent) => agent::run(at, agent, scope).boxed(),
         StepKind::Get(get) => get::run(at, &step.key, get, scope).boxed(),
         StepKind::Put(put) => put::run(at, put, scope).boxed(),
-        StepKind::Job { name, arguments } => job::call(at, name, arguments, scope).boxed(),
+        StepKind::Job { name, arguments, inline } => {
+            job::call(at, name, inline.as_deref(), arguments, scope).boxed()
+        }
+        StepKind::Handler { name, arguments } => handler::run(at, name, arguments, scope).boxed(),
         StepKind::LoadVar { name, file, inputs } => {
             load_var::run(at, name, file, inputs, scope).boxed()
         }

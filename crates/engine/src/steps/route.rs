@@ -3,7 +3,8 @@
 use super::{Ended, repeat, run_for_true_outcome, tolerate};
 use crate::walk::{Class, Place};
 use crate::{Code, Error};
-use ratchetflow_plan::{Route, Scope, Step};
+use ratchetflow_plan::{Route, Scope, Step, as_text, kind_of};
+use serde_json::Value;
 
 /// Returns the fields of the last step that ran.
 pub(super) async fn run_plan(job: &Place<'_>, steps: &[Step], scope: &mut Scope<'_>) -> Ended {
@@ -12,9 +13,8 @@ pub(super) async fn run_plan(job: &Place<'_>, steps: &[Step], scope: &mut Scope<
         let context = repeat(job, step, "visit", visits[position]);
         visits[position] += 1;
         let ended = run_for_true_outcome(&context, step, scope).await;
-        let Some((route, target)) =
-            step.route.as_ref().and_then(|route| Some((route, target(route, &ended)?)))
-        else {
+        let target = step.route.as_ref().map(|route| target(route, &ended, scope)).transpose()?;
+        let Some((route, target)) = step.route.as_ref().zip(target.flatten()) else {
             last = tolerate(step, ended, scope)?.or(last);
             position += 1;
             continue;
@@ -33,13 +33,27 @@ pub(super) async fn run_plan(job: &Place<'_>, steps: &[Step], scope: &mut Scope<
     Ok(last)
 }
 
-fn target(route: &Route, ended: &Ended) -> Option<usize> {
-    let outcome = match ended {
-        Ok(Some(fields)) => {
-            fields["verdict"].as_str().filter(|_| route.follows_verdicts).unwrap_or("success")
-        }
-        Err(stop) if stop.class() == Some(Class::Failed) => "failure",
-        _ => return None,
+fn target(route: &Route, ended: &Ended, scope: &Scope) -> crate::Result<Option<usize>> {
+    let named = |outcome: &str| route.targets.iter().find(|(name, _)| name == outcome);
+    let chosen = match (ended, &route.switch) {
+        (Ok(_), Some(binding)) => match binding.resolve(scope)? {
+            Value::Null => route.targets.last(),
+            whole @ (Value::Array(_) | Value::Object(_)) => {
+                return Err(Error::new(
+                    Code::InvalidCondition,
+                    format!(
+                        "a transition's `binding` is {}, which no case can match",
+                        kind_of(&whole)
+                    ),
+                ));
+            }
+            scalar => named(&as_text(&scalar)).or(route.targets.last()),
+        },
+        (Ok(Some(fields)), None) => named(
+            fields["verdict"].as_str().filter(|_| route.follows_verdicts).unwrap_or("success"),
+        ),
+        (Err(stop), None) if stop.class() == Some(Class::Failed) => named("failure"),
+        _ => None,
     };
-    route.targets.iter().find(|(name, _)| name == outcome).map(|(_, target)| *target)
+    Ok(chosen.map(|(_, target)| *target))
 }

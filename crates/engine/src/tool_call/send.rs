@@ -2,7 +2,7 @@
 
 use super::{ToolCall, forms};
 use crate::walk::{Failure, Flow, Outcome, Place, RecordKind, Request, Settled, Stop};
-use crate::{Code, Error};
+use crate::{Code, Context, Error, ProposedCall};
 use futures::FutureExt;
 use ratchetflow_gate::{Admitted, Fate, Fault, Repeat, Round};
 use ratchetflow_plan::{CatalogTool, Retry, Session};
@@ -12,6 +12,8 @@ use std::{pin::pin, time::Duration};
 
 /// A server that asks for a longer pause than this has the call fail instead.
 const RETRY_AFTER_LIMIT: Duration = Duration::from_mins(10);
+
+const AUTHORIZER_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl ToolCall<'_> {
     pub(super) async fn send(&self, at: &Place<'_>, round: &Round) -> Flow<Settled> {
@@ -47,10 +49,12 @@ impl ToolCall<'_> {
             request["responses"] = json!(round.responses);
         }
         let prepare = async {
+            self.authorize(at).await?;
             let admitted = self.admit(at).await?;
             let repeat = if self.is_read { Repeat::Read } else { admitted.repeat };
             let perform = async move {
                 at.walk.journal.count(|metrics| metrics.tool_calls += 1);
+                at.walk.engine.script.iter().for_each(|script| script.note_call(self.describe()));
                 let asker = |form| forms::fill_during_call(at, form).boxed();
                 outcome(
                     admitted.send(round, &asker).await.map(ratchetflow_gate::Reply::into_json),
@@ -66,6 +70,25 @@ impl ToolCall<'_> {
         .await
     }
 
+    /// The host is asked only about a call that the catalog allows.
+    async fn authorize(&self, at: &Place<'_>) -> crate::Result<()> {
+        let Some(authorizer) = &at.walk.engine.options.plugins.authorizer else { return Ok(()) };
+        ratchetflow_gate::check_policy(self.server, &self.for_gate(at))
+            .map_err(|error| self.error(error.code, error.message))?;
+        let call = ProposedCall {
+            server: self.server.name.clone(),
+            tool: self.tool.to_owned(),
+            arguments: self.arguments.clone(),
+            context: Context::of(at),
+        };
+        let verdict = Box::pin(tokio::time::timeout(AUTHORIZER_TIMEOUT, authorizer(call))).await;
+        let verdict = verdict
+            .map_or(Err("the authorizer did not answer in 30 s".to_owned()), |verdict| {
+                verdict.map_err(|refusal| refusal.message)
+            });
+        verdict.map_err(|why| self.error(Code::Forbidden, why))
+    }
+
     pub(super) async fn admit<'a>(&'a self, at: &'a Place<'_>) -> Result<Admitted<'a>, Failure> {
         let engine = &at.walk.engine;
         if engine.has_revoked(&at.walk.version, self.server, self.tool) {
@@ -75,7 +98,7 @@ impl ToolCall<'_> {
         }
         let server = match self.bench {
             Some(bench) => Box::pin(bench.server(at, self.server)).await?,
-            None => engine.gate.server(self.server)?,
+            None => engine.gate.server_for(self.server, &at.walk.identity)?,
         };
         let admitted = server.admit(self.for_gate(at)).await;
         let declared = self.server.declared_tool(self.tool);
@@ -89,7 +112,7 @@ impl ToolCall<'_> {
         if *at.child("#may-wait").decide(may_wait)? == false {
             return Ok(false);
         }
-        let details = Some(json!({"server": self.server.name}));
+        let details = Some(json!({"server": self.server.name, "identity": at.walk.identity}));
         let question = Question { prompt: error.message.clone(), details, ..Question::default() };
         at.child("#login")
             .ask(WaitKind::Login, question, Some(&Default::default()))

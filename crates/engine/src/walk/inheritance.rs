@@ -11,7 +11,7 @@ use serde_json::Value;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub(crate) const INHERITANCE: &str = "#inherited";
-/// In the key of a hook that follows anything but a success. Such hooks always run afresh.
+/// In the key of a hook that follows anything but a success. Its commands always run afresh.
 pub(crate) const AFTERMATH: &str = "#aftermath";
 
 #[derive(Default, Serialize, Deserialize)]
@@ -26,21 +26,38 @@ struct Effect {
     hash: String,
     outcome: Outcome,
     wrote: bool,
+    /// It is a failure that a loop has gone past, and so is not tried again.
+    is_past: bool,
 }
 
 impl Inheritance {
     /// All that `predecessor` did, and what it inherited itself and never came to.
     pub(crate) fn from(predecessor: &Claim) -> Result<Self> {
         let mut inheritance = Self::default();
-        for entry in predecessor.journal.iter().filter(|entry| !entry.key.contains(AFTERMATH)) {
-            let record: Record = store::from_json(&entry.record)?;
+        let keys = predecessor
+            .journal
+            .iter()
+            .map(|entry| &entry.key)
+            .chain(predecessor.run.waits.iter().map(|wait| &wait.key));
+        let visits: HashSet<_> = keys.map(|key| visit_of(key)).collect();
+        let is_past = |key| {
+            let (step, visit) = visit_of(key);
+            visits.contains(&(step, visit + 1))
+        };
+        for entry in &predecessor.journal {
+            let (record, is_past) =
+                (store::from_json::<Record>(&entry.record)?, is_past(&entry.key));
             match &record.outcome {
+                _ if entry.key.contains(AFTERMATH)
+                    && record.kind == RecordKind::Command
+                    && !is_past => {}
                 Outcome::Done(earlier) if entry.key == INHERITANCE => {
                     inheritance = Self::read(earlier)?
                 }
                 _ if record.inherited => {}
                 Outcome::Failed(failure)
                     if record.kind == RecordKind::Step
+                        && !is_past
                         && failure.class == Class::Failed
                         && failure.error.code != Code::Timeout =>
                 {
@@ -48,10 +65,10 @@ impl Inheritance {
                 }
                 _ if record.kind == RecordKind::Conversation => {
                     inheritance.retry_conversation(&entry.key);
-                    inheritance.add(&entry.key, record);
+                    inheritance.add(&entry.key, record, is_past);
                 }
                 _ if record.kind.is_work() || entry.key.ends_with(WINNER) => {
-                    inheritance.add(&entry.key, record)
+                    inheritance.add(&entry.key, record, is_past)
                 }
                 _ => {}
             }
@@ -59,7 +76,9 @@ impl Inheritance {
         for wait in predecessor.run.waits.iter().filter(|wait| !wait.key.contains(AFTERMATH)) {
             let stands = |answer: &&Answer| match wait.kind {
                 WaitKind::Uncertain => answer.response["decision"] == "done",
-                WaitKind::Approval | WaitKind::Write => answer.response == true,
+                WaitKind::Approval | WaitKind::Write => {
+                    answer.response == true || is_past(&wait.key)
+                }
                 WaitKind::Ask => true,
                 WaitKind::Login => false,
             };
@@ -79,7 +98,7 @@ impl Inheritance {
         })
     }
 
-    fn add(&mut self, key: &str, Record { hash, outcome, .. }: Record) {
+    fn add(&mut self, key: &str, Record { hash, outcome, .. }: Record, is_past: bool) {
         let intended = key.strip_suffix(INTENT).or(key.strip_suffix(REPEATABLE_INTENT));
         let slot = slot(intended.unwrap_or(key));
         if let Some((step, _)) = slot.split_once("/#turn").filter(|_| intended.is_some()) {
@@ -94,12 +113,20 @@ impl Inheritance {
             Outcome::Intent => Outcome::Unknown(
                 Error::new(Code::DependencyFailure, "its outcome was never recorded").into(),
             ),
-            Outcome::Failed(failure) if !failure.performed => {
+            // A command that was stopped half-way may have done its work.
+            Outcome::Failed(failure) if wrote && failure.error.code == Code::Cancelled => {
+                Outcome::Failed(failure)
+            }
+            Outcome::Failed(failure)
+                if !failure.performed && (!is_past || failure.error.code == Code::Cancelled) =>
+            {
                 return drop(self.effects.remove(&slot));
             }
             other => other,
         };
-        self.effects.insert(slot, Effect { hash, outcome, wrote });
+        let is_past = is_past
+            && matches!(&outcome, Outcome::Failed(failure) if failure.error.code != Code::Cancelled);
+        self.effects.insert(slot, Effect { hash, outcome, wrote, is_past });
     }
 
     /// Drops the turns of a conversation that was begun anew, or came to a wrong end that a
@@ -113,11 +140,18 @@ impl Inheritance {
         }
     }
 
-    /// Drops all that belongs to the steps with these keys.
-    pub(crate) fn forget(&mut self, steps: &HashSet<&str>) {
+    /// Drops all that belongs to the steps with these keys. True if they had written.
+    pub(crate) fn forget(&mut self, steps: &HashSet<&str>) -> bool {
         let is_kept = |slot: &String| !steps.contains(super::step_key(slot));
+        let had_written = self.effects.iter().any(|(slot, effect)| effect.wrote && !is_kept(slot));
         self.effects.retain(|slot, _| is_kept(slot));
         self.answers.retain(|slot, _| is_kept(slot));
+        had_written
+    }
+
+    /// Keeps only what people have said of uncertain writes.
+    pub(crate) fn forget_answers(&mut self) {
+        self.answers.retain(|slot, _| slot.ends_with("#uncertain"));
     }
 
     /// None if the effect is to be performed.
@@ -127,7 +161,8 @@ impl Inheritance {
         }
         let effect = self.effects.get(&slot(key))?;
         let how = match effect.outcome {
-            Outcome::Failed(_) => "though its result was unusable",
+            _ if effect.is_past => return (effect.hash == hash).then(|| effect.outcome.clone()),
+            Outcome::Failed(_) => "though it was stopped or its result was unusable",
             _ if effect.hash == hash => return Some(effect.outcome.clone()),
             _ if effect.wrote => "and now asks for something else",
             _ => return None,
@@ -146,6 +181,15 @@ impl Inheritance {
     pub(crate) fn winner(&self, key: &str) -> Option<usize> {
         let Outcome::Done(winner) = &self.effects.get(&slot(key))?.outcome else { return None };
         usize::deserialize(&**winner).ok()
+    }
+}
+
+/// The step of the plan that a place belongs to, and which of its visits.
+fn visit_of(key: &str) -> (&str, usize) {
+    let first = key.split('/').nth(1).unwrap_or_default();
+    match first.rsplit_once("#visit") {
+        Some((step, visit)) => (step, visit.parse().unwrap_or(1)),
+        None => (super::step_key(key), 1),
     }
 }
 

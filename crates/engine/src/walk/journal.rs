@@ -56,6 +56,7 @@ struct State {
     last_write: u64,
     unsaved_entries: Vec<JournalEntry>,
     unsaved_waits: Vec<Wait>,
+    unsaved_notices: Vec<store::Notice>,
     unsaved_artifacts: Vec<String>,
     save_by: Option<Instant>,
 }
@@ -148,6 +149,16 @@ impl Journal {
         self.state.lock().waits.get(key).cloned()
     }
 
+    pub(crate) fn has_open_waits(&self, count: usize) -> bool {
+        self.state
+            .lock()
+            .waits
+            .values()
+            .filter(|wait| wait.state == WaitState::Open)
+            .nth(count - 1)
+            .is_some()
+    }
+
     /// Oldest first.
     pub(crate) fn open_waits(&self) -> Vec<Wait> {
         let state = self.state.lock();
@@ -183,8 +194,9 @@ impl Journal {
         state.last_write = state.additions;
     }
 
-    pub(crate) fn open_wait(&self, mut wait: Wait) {
+    pub(crate) fn open_wait(&self, notice: Option<store::Notice>, mut wait: Wait) {
         let mut state = self.state.lock();
+        state.unsaved_notices.extend(notice);
         wait.question.position = state.records.len() as i64;
         state.unsaved_waits.push(wait.clone());
         state.waits.insert(wait.key.clone(), wait);
@@ -210,9 +222,11 @@ impl Journal {
         self.sync_through(|state| state.additions).await;
     }
 
-    /// Like [`Self::sync`], if the outcome of a write is still unsaved.
+    /// Like [`Self::sync`], if a write's intent or outcome is still unsaved.
     pub(crate) async fn sync_writes(&self) {
-        self.sync_through(|state| state.last_write).await;
+        if !self.store.is_in_memory() {
+            self.sync_through(|state| state.last_write).await;
+        }
     }
 
     async fn sync_through(&self, addition: fn(&State) -> u64) {
@@ -290,7 +304,7 @@ impl Journal {
                 opened_waits: take(&mut state.unsaved_waits),
                 metrics: state.metrics,
                 transition,
-                notice,
+                notices: take(&mut state.unsaved_notices).into_iter().chain(notice).collect(),
             };
             (Arc::new(commit), state.additions)
         };

@@ -151,24 +151,37 @@ impl Walk {
             };
             self.close_waits(|wait| wait.question.holds_call || status.has_ended()).await?;
             let run = Run {
-                start: (*self.journal.run).clone(),
-                owner: None,
-                queued: false,
-                successor: None,
-                cancelled: self.journal.cancelled.is_cancelled(),
-                metrics: self.journal.metrics(),
-                waits: self.journal.open_waits(),
                 status,
                 wakeups,
                 ended_at,
                 error,
                 output,
+                ..self.as_run(self.journal.open_waits())
             };
-            let notice = crate::notify::of_run(&self.version, &run);
+            let notice =
+                status.has_ended().then(|| crate::notify::of_run(self, || run.clone())).flatten();
             if self.journal.commit(transition, notice).await? == Committed::Done {
                 return Ok(run);
             }
             self.journal.refresh().await?;
+        }
+    }
+
+    /// The run as it would be stored if it parked with these waits.
+    pub(crate) fn as_run(&self, waits: Vec<store::Wait>) -> Run {
+        Run {
+            start: (*self.journal.run).clone(),
+            owner: None,
+            queued: false,
+            successor: None,
+            cancelled: self.journal.cancelled.is_cancelled(),
+            metrics: self.journal.metrics(),
+            status: Status::Waiting,
+            wakeups: 0,
+            ended_at: None,
+            error: None,
+            output: Value::Null,
+            waits,
         }
     }
 
@@ -203,7 +216,7 @@ impl Drop for Walk {
         for server in servers.filter(|server| server.session == ratchetflow_plan::Session::PerRun) {
             self.engine
                 .gate
-                .server(server)
+                .server_for(server, &self.identity)
                 .inspect(|open| open.end_session(&self.journal.run.id))
                 .ok();
         }

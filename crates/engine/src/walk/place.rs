@@ -230,7 +230,8 @@ impl<'w> Place<'w> {
                 intent.record(&request, Outcome::Intent, Urgency::Pressing);
             }
             request.shown = None;
-            journal.sync().await;
+            journal.mark_write();
+            journal.sync_writes().await;
             perform.await
         };
         let outcome = match outcome {

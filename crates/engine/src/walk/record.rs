@@ -31,6 +31,8 @@ pub enum RecordKind {
     /// Whether a step's `when` held.
     Guard,
     Call,
+    /// A host program's function.
+    Handler,
     /// A shell command.
     Command,
     /// An agent's start, with the hash of all that it is given.
@@ -93,6 +95,7 @@ impl RecordKind {
         matches!(
             self,
             Self::Call
+                | Self::Handler
                 | Self::Command
                 | Self::Task
                 | Self::Conversation

@@ -24,6 +24,7 @@ impl Place<'_> {
         let asked = json!([
             kind,
             question.schema,
+            question.approvers,
             question.details,
             question.details.is_none().then_some(&question.prompt)
         ]);
@@ -42,7 +43,7 @@ impl Place<'_> {
                 return Answer::deserialize(&*settled).map_err(|_| self.diverged());
             }
             let opened_at = store::now();
-            journal.open_wait(Wait {
+            let wait = Wait {
                 id: store::new_id(),
                 run_id: journal.run.id.clone(),
                 key: self.key.clone(),
@@ -53,7 +54,8 @@ impl Place<'_> {
                 state: WaitState::Open,
                 question,
                 answer: None,
-            });
+            };
+            journal.open_wait(crate::notify::of_wait(self.walk, &wait), wait);
             return Err(Stop::Waiting);
         };
         if wait.question.request != question.request {

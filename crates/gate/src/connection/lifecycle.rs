@@ -24,6 +24,7 @@ impl Connection {
         let pinned = server.declared.protocol.as_deref();
         let preferred_versions = vec![MODERN];
         let lifecycle = match pinned {
+            _ if matches!(server.target, Target::StandIn(_)) => Lifecycle::Initialize,
             None => Lifecycle::Auto { preferred_versions, legacy_version: None },
             Some(revision) if revision == MODERN.as_str() => {
                 Lifecycle::Discover { preferred_versions }
@@ -57,6 +58,10 @@ impl Connection {
         let (service, child, pipes) = match &server.target {
             Target::Http(endpoint) => {
                 let transport = http::transport(endpoint.clone(), notices.clone());
+                (handler.serve_with_lifecycle(transport, lifecycle).await, None, None)
+            }
+            Target::StandIn(stand_in) => {
+                let transport = crate::stand_in::transport(stand_in.clone(), declared.clone());
                 (handler.serve_with_lifecycle(transport, lifecycle).await, None, None)
             }
             Target::Stdio(launch) => {

@@ -1,8 +1,10 @@
 //! Where an endpoint's bearer token comes from.
 
-use crate::{Fault, Shared, oauth::Tokens};
+use crate::{
+    CredentialProvider, CredentialScope, Fault, Identity, Provider, Shared, oauth::Tokens,
+};
 use http::{HeaderMap, StatusCode, header::WWW_AUTHENTICATE};
-use ratchetflow_plan::{Auth, Http, Result};
+use ratchetflow_plan::{Auth, Error, Http, Result};
 use std::sync::Arc;
 use url::Url;
 
@@ -10,6 +12,8 @@ pub(crate) enum Credential {
     None,
     Fixed(String),
     OAuth(Arc<Tokens>),
+    /// None if the host has registered no such provider.
+    Provided(Option<Arc<dyn CredentialProvider>>, CredentialScope, Arc<Shared>),
 }
 
 impl Credential {
@@ -19,9 +23,29 @@ impl Credential {
         url: &Url,
         client: &reqwest::Client,
         shared: &Arc<Shared>,
+        identity: &Identity,
     ) -> Result<Self> {
         Ok(match &declared.auth {
             Auth::None => Self::None,
+            Auth::Provider(name) => {
+                let scope = CredentialScope {
+                    server: server.to_owned(),
+                    endpoint: url.to_string(),
+                    auth: name.clone(),
+                    identity: identity.clone(),
+                };
+                match shared.providers.get(name) {
+                    Some(Provider::OAuth(provider)) => Self::OAuth(
+                        Tokens::new(server, declared, &provider.client, url, client, shared)?
+                            .hosted(provider, scope)
+                            .into(),
+                    ),
+                    Some(Provider::Custom(provider)) => {
+                        Self::Provided(Some(provider.clone()), scope, shared.clone())
+                    }
+                    None => Self::Provided(None, scope, shared.clone()),
+                }
+            }
             Auth::Bearer { api_key_env } => {
                 Self::Fixed(shared.environment.credential(api_key_env, "api_key_env")?)
             }
@@ -35,6 +59,16 @@ impl Credential {
     pub(super) async fn bearer(&self, refused: Option<&str>) -> Result<Option<String>, Fault> {
         match self {
             Self::None => Ok(None),
+            Self::Provided(None, scope, _) => Err(Error::configuration(format!(
+                "no credential provider `{}` is registered; only a host program can",
+                scope.auth
+            ))
+            .into()),
+            Self::Provided(Some(provider), scope, shared) => {
+                let token = provider.token(scope, refused).await?;
+                shared.environment.secrets.add_passing(&token);
+                Ok(Some(token))
+            }
             Self::Fixed(token) => Ok(Some(token.clone())),
             Self::OAuth(tokens) => tokens.access_token(refused).await,
         }

@@ -40,11 +40,13 @@ impl Endpoint {
         server: &plan::Server,
         http: &plan::Http,
         shared: &Arc<Shared>,
+        identity: &crate::Identity,
     ) -> Result<Self> {
         let environment = &shared.environment;
         let text = environment.resolve(&http.endpoint, "endpoint")?;
         let url = plan::check_endpoint(text.trim(), http.allow_insecure_http)
             .map_err(Error::configuration)?;
+        server.check_strictly(url.as_str()).map_err(Error::configuration)?;
         for (name, value) in url.query_pairs() {
             environment.secrets.add_if_named_like_one(&name, &value);
         }
@@ -59,7 +61,7 @@ impl Endpoint {
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         let client = client::for_endpoint(&url, http, environment)?;
-        let credential = Credential::resolve(&server.name, http, &url, &client, shared)?;
+        let credential = Credential::resolve(&server.name, http, &url, &client, shared, identity)?;
         Ok(Self { url, client, credential, headers, reply_limit: server.output_limit_bytes })
     }
 

@@ -1,7 +1,7 @@
 //! Logging in: discovery, registration, and the authorization code with PKCE.
 
 use super::{Client, Grant, Saved, Tokens, now};
-use crate::{Fault, Server, fault::root_cause, http::Credential, server::Target};
+use crate::{Fault, OAuthProvider, Server, fault::root_cause, http::Credential, server::Target};
 use ratchetflow_plan::{self as plan, Code, Error, Result};
 use rmcp::transport::auth::{
     AuthError, AuthorizationCallback, AuthorizationManager, AuthorizationMetadata,
@@ -54,7 +54,8 @@ impl Server {
 
     /// False if there was no login to forget.
     pub async fn logout(&self) -> Result<bool> {
-        let (tokens, logins) = (self.tokens()?, &self.shared.logins);
+        let tokens = self.tokens()?;
+        let logins = &tokens.logins;
         let _lock = logins.lock(&tokens.key).await?;
         let had_login = tokens.load().await?.grant.is_some();
         if logins.load(&tokens.key).await?.is_some() {
@@ -62,6 +63,27 @@ impl Server {
         }
         tokens.forget();
         Ok(had_login)
+    }
+
+    /// Whether `fault` asks for a login, and a host's operator has now made one.
+    pub(crate) async fn log_in_through_operator(
+        self: &Arc<Self>,
+        fault: &Fault,
+    ) -> Result<bool, Fault> {
+        let (Ok(tokens), Code::LoginRequired) = (self.tokens(), fault.error.code) else {
+            return Ok(false);
+        };
+        let Some((OAuthProvider { operator: Some(operator), redirect_uri, .. }, scope)) =
+            &tokens.host
+        else {
+            return Ok(false);
+        };
+        let (asked_at, _alone) = (now(), tokens.attendance.lock().await);
+        if self.logged_in_at().await? < Some(asked_at) {
+            let login = tokens.begin(self, redirect_uri).await?;
+            login.exchange(&operator(scope.clone(), login.url.clone()).await?).await?;
+        }
+        Ok(true)
     }
 
     pub async fn begin_login(self: &Arc<Self>, redirect_uri: &str) -> Result<PendingLogin> {
@@ -100,6 +122,11 @@ impl Tokens {
                 unauthenticated(format!("its authorization server is unusable: {why}"))
             })?;
         }
+        let endpoints = [&found.metadata.token_endpoint, &found.metadata.authorization_endpoint];
+        endpoints
+            .into_iter()
+            .chain(&found.metadata.registration_endpoint)
+            .try_for_each(|endpoint| self.check_origin(endpoint))?;
         manager.set_metadata(found.metadata.clone());
         Ok((manager, found.metadata))
     }
@@ -204,7 +231,8 @@ impl PendingLogin {
         let grant = Grant::from_response(&json!(response.map_err(refusal)?), None);
         let grant = grant
             .ok_or_else(|| unauthenticated("its authorization server sent no access token"))?;
-        let (tokens, logins) = (self.server.tokens()?, &self.server.shared.logins);
+        let tokens = self.server.tokens()?;
+        let logins = &tokens.logins;
         tokens.hide(&grant);
         let lasts = grant.refresh_token.is_some() || grant.renew_at.is_none();
         let saved = Saved {

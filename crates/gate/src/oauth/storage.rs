@@ -19,10 +19,15 @@ pub trait LoginStore: Send + Sync {
     fn save<'a>(&'a self, key: &'a str, login: Option<String>) -> BoxFuture<'a, Result<()>>;
 
     /// Shuts out every other holder, in any process: a refresh token may be good only once.
-    fn lock<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<LoginLock>>;
+    /// The default is enough for a store that only one process uses.
+    fn lock<'a>(&'a self, _key: &'a str) -> BoxFuture<'a, Result<LoginLock>> {
+        Box::pin(async { Ok(Box::new(()) as LoginLock) })
+    }
 
     /// Where a person would find the login.
-    fn describe(&self, key: &str) -> String;
+    fn describe(&self, key: &str) -> String {
+        key.to_owned()
+    }
 }
 
 /// Files that only the user can read, in the user's configuration folder.

@@ -1,7 +1,7 @@
 //! The access token for each request, renewed once however many calls and processes need it.
 
-use super::{Client, Grant, Saved};
-use crate::{Fate, Fault, Shared, http::network_fault};
+use super::{Client, Grant, LoginStore, Saved};
+use crate::{CredentialScope, Fate, Fault, OAuthProvider, Shared, http::network_fault};
 use http::StatusCode;
 use parking_lot::Mutex;
 use ratchetflow_plan::{Auth, Code, Error, Http, OAuth, Result, digest};
@@ -25,6 +25,11 @@ pub(crate) struct Tokens {
     pub(super) http: reqwest::Client,
     pub(super) shared: Arc<Shared>,
     pub(super) key: String,
+    pub(super) logins: Arc<dyn LoginStore>,
+    /// Set if a host program stands behind it.
+    pub(super) host: Option<(OAuthProvider, CredentialScope)>,
+    /// Held while the host's operator logs in.
+    pub(super) attendance: tokio::sync::Mutex<()>,
     remembered: Mutex<Option<(Grant, Instant)>>,
     renewal: tokio::sync::Mutex<()>,
 }
@@ -52,8 +57,39 @@ impl Tokens {
             shared: shared.clone(),
             key: digest(&json!([url.as_str(), settings.client_id, settings.issuer])),
             remembered: Mutex::default(),
+            logins: shared.logins.clone(),
+            host: None,
+            attendance: tokio::sync::Mutex::default(),
             renewal: tokio::sync::Mutex::default(),
         })
+    }
+
+    pub(crate) fn hosted(self, provider: &OAuthProvider, scope: CredentialScope) -> Self {
+        Self {
+            for_a_person: true,
+            key: digest(&json!([self.key, scope])),
+            logins: (provider.storage)(&scope),
+            host: Some((provider.clone(), scope)),
+            ..self
+        }
+    }
+
+    pub(super) fn check_origin(&self, endpoint: &str) -> Result<()> {
+        let origin_of = |url: &str| {
+            Url::parse(url).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
+        };
+        let origin = origin_of(endpoint);
+        match &self.host {
+            Some((provider, _))
+                if provider.allowed_origins.iter().all(|allowed| origin_of(allowed) != origin) =>
+            {
+                Err(Error::new(
+                    Code::Unauthenticated,
+                    format!("its authorization server {origin} is not among the allowed origins"),
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// None without a login: the server's refusal then says what to log in to.
@@ -99,7 +135,7 @@ impl Tokens {
         if settled(&saved) {
             return Ok(saved.grant);
         }
-        let _lock = self.shared.logins.lock(&self.key).await?;
+        let _lock = self.logins.lock(&self.key).await?;
         // Another process may have refreshed while we waited for the lock.
         let mut saved = self.load().await?;
         if settled(&saved) {
@@ -152,6 +188,7 @@ impl Tokens {
         form: &[(&str, &str)],
         refresh_token: Option<String>,
     ) -> Result<Grant, Fault> {
+        self.check_origin(&client.token_endpoint)?;
         let mut form: Vec<_> =
             form.iter().copied().filter(|(_, value)| !value.is_empty()).collect();
         form.push(("resource", &client.resource));
@@ -195,7 +232,7 @@ impl Tokens {
         if !self.for_a_person || status == StatusCode::FORBIDDEN && !wants_scope {
             return Ok(());
         }
-        let _lock = self.shared.logins.lock(&self.key).await?;
+        let _lock = self.logins.lock(&self.key).await?;
         let mut saved = self.load().await?;
         if saved.challenge.as_ref() != Some(&challenge) {
             saved.challenge = Some(challenge);
@@ -209,13 +246,17 @@ impl Tokens {
     }
 
     fn needs_login(&self, why: &str) -> Fault {
-        let message = format!("{why}; run `ratchetflow mcp login FILE {}`", self.server);
+        let message = if self.host.is_some() {
+            why.to_owned()
+        } else {
+            format!("{why}; run `ratchetflow mcp login FILE {}`", self.server)
+        };
         Fault::new(Fate::NotSent, Code::LoginRequired, message)
     }
 
     /// A login that cannot be read is as good as none: logging in again replaces it.
     pub(super) async fn load(&self) -> Result<Saved> {
-        let text = self.shared.logins.load(&self.key).await?;
+        let text = self.logins.load(&self.key).await?;
         let saved: Saved =
             text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
         saved.grant.iter().for_each(|grant| self.hide(grant));
@@ -226,7 +267,7 @@ impl Tokens {
 
     pub(super) async fn save(&self, saved: &Saved) -> Result<()> {
         self.forget();
-        self.shared.logins.save(&self.key, Some(json!(saved).to_string())).await
+        self.logins.save(&self.key, Some(json!(saved).to_string())).await
     }
 
     pub(super) fn forget(&self) {

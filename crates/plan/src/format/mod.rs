@@ -1,6 +1,20 @@
 //! Every key of the pipeline file, once. The reader's checks, the JSON Schema for editors and
 //! the manual's reference all come from these tables.
 
+macro_rules! shapes {
+    ($($name:ident $id:literal $noun:literal $(+ $shared:ident)* $(- $unsupported:expr,)? { $($key:literal : $type:literal $meaning:literal,)* })*) => {
+        $(pub(crate) const $name: Shape = Shape {
+            id: $id,
+            noun: $noun,
+            groups: &[&[$(($key, $type, $meaning)),*], $($shared),*],
+            unsupported: { let _none: &[&str] = &[]; $(let _none = $unsupported;)? _none },
+        };)*
+        pub const SHAPES: &[&Shape] = &[$(&$name),*];
+    };
+}
+
+pub mod cases;
+pub mod project;
 mod shapes;
 mod shared;
 

@@ -2,18 +2,6 @@
 
 use super::{Shape, shared::*};
 
-macro_rules! shapes {
-    ($($name:ident $id:literal $noun:literal $(+ $shared:ident)* $(- $unsupported:expr,)? { $($key:literal : $type:literal $meaning:literal,)* })*) => {
-        $(pub(crate) const $name: Shape = Shape {
-            id: $id,
-            noun: $noun,
-            groups: &[&[$(($key, $type, $meaning)),*], $($shared),*],
-            unsupported: { let _none: &[&str] = &[]; $(let _none = $unsupported;)? _none },
-        };)*
-        pub const SHAPES: &[&Shape] = &[$(&$name),*];
-    };
-}
-
 shapes! {
     FILE "file" "the file"  {
         "jobs": "[#job]" "The workflows.",
@@ -214,6 +202,10 @@ shapes! {
         "job": "text" "The job to run as part of this run.",
         "arguments": "map" "A binding: its input.",
     }
+    HANDLER_STEP "handler_step" "a `handler` step" + MODIFIERS + HOOKS {
+        "handler": "text" "A function that the host program has registered.",
+        "arguments": "map" "A binding: what it is given.",
+    }
     LOAD_VAR_STEP "load_var_step" "a `load_var` step" + MODIFIERS + HOOKS {
         "load_var": "text" "The name that `((name))` will use.",
         "file": "text" "`INPUT/path`.",
@@ -300,18 +292,8 @@ shapes! {
         "key": "text | [text]" "The fields that identify a version; by default all.",
         "order": "'oldest_first | 'newest_first" "How the tool sorts.",
     }
-    SERVER "server" "an MCP server" + HTTP_KEYS + STDIO_KEYS {
+    SERVER "server" "an MCP server" + HTTP_KEYS + STDIO_KEYS + SERVER_KEYS {
         "name": "text" "What steps call it.",
-        "catalog": "text | #catalog" "The reviewed tools, or their file.",
-        "concurrency": "int" "Calls in flight; 4 by default.",
-        "queue_limit": "int" "Calls waiting before new runs are refused; 16 by default.",
-        "rate_limit": "int" "Calls a minute.",
-        "request_timeout": "time" "For one reply; 30s by default.",
-        "output_limit_bytes": "int" "For one reply; 1 MiB by default.",
-        "retry": "#retry" "For repeatable calls.",
-        "session": "'shared | 'per_run" "Whether runs share a connection.",
-        "protocol": "text" "Pins a revision.",
-        "identity_meta_key": "text" "The key of `_meta` that carries the caller's identity.",
     }
     RETRY "retry" "`retry`" {
         "max_attempts": "int" "1 by default.",

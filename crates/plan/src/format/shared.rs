@@ -93,7 +93,11 @@ pub(crate) const HTTP_KEYS: &[Key] = &[
     ("endpoint", "text", "The URL of a Streamable HTTP server."),
     ("allow_insecure_http", "bool", "Allows plain HTTP beyond loopback."),
     ("headers", "{any}", "Further HTTP headers."),
-    ("auth", "#auth_none | #auth_bearer | #auth_oauth | #auth_client", "How to authenticate."),
+    (
+        "auth",
+        "text | #auth_none | #auth_bearer | #auth_oauth | #auth_client",
+        "How to authenticate, or the name of a host's provider.",
+    ),
     ("proxy", "text", "A proxy's URL."),
     ("ca_file", "text", "A PEM file of further certificate authorities."),
 ];
@@ -120,4 +124,17 @@ pub(super) const CALL: &[Key] = &[
 pub(super) const LISTING: &[Key] = &[
     ("items", "text", "A pointer to the list inside the result."),
     ("page", "#page", "How to get further pages."),
+];
+
+pub(super) const SERVER_KEYS: &[Key] = &[
+    ("catalog", "text | #catalog", "The reviewed tools, or their file."),
+    ("concurrency", "int", "Calls in flight; 4 by default."),
+    ("queue_limit", "int", "Calls waiting before new runs are refused; 16 by default."),
+    ("rate_limit", "int", "Calls a minute."),
+    ("request_timeout", "time", "For one reply; 30s by default."),
+    ("output_limit_bytes", "int", "For one reply; 1 MiB by default."),
+    ("retry", "#retry", "For repeatable calls."),
+    ("session", "'shared | 'per_run", "Whether runs share a connection."),
+    ("protocol", "text", "Pins a revision."),
+    ("identity_meta_key", "text", "The key of `_meta` that carries the caller's identity."),
 ];

@@ -9,11 +9,7 @@ pub(super) fn read(item: Item, server: &str, files: &Files) -> Option<Catalog> {
         return Some(Catalog { path: None, tools: tools(item)? });
     };
     let tools = match files.text(path).map(|text| Document::parse(path, &text, None)) {
-        Ok(document) => {
-            let tools = document.root().and_then(tools);
-            files.problems.borrow_mut().extend(document.take_problems());
-            tools?
-        }
+        Ok(document) => files.within(&document, tools)?,
         Err(error) if error.kind() == NotFound && files.need == Need::Servers => BTreeMap::new(),
         Err(error) => {
             let help = format!("`ratchetflow mcp pin FILE {server}` writes it");

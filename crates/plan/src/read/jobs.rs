@@ -57,6 +57,7 @@ fn job<'d>(name: &str, fields: Fields<'d>, declared: &Declared<'d>) -> (Job, lin
         is_demo: fields.read("demo", Item::flag).unwrap_or(false),
         tool_uses: reader.tool_uses,
         may_write: reader.may_write,
+        handlers: reader.handlers,
         models: reader.models,
         token_budget: fields.read("budget", super::steps::agent::token_budget),
         input_schema,
@@ -145,12 +146,13 @@ fn scheduling(name: &str, fields: Fields) -> Scheduling {
     }
 }
 
-fn tool_name(
+pub(super) fn tool_name(
     job: &str,
     fields: Fields,
     jobs_by_tool: &mut HashMap<String, String>,
 ) -> Option<String> {
-    let at = fields.get("tool_name").or(fields.get("name")).filter(|_| !job.is_empty())?;
+    let at = Some(fields.get("tool_name").or(fields.get("name")).unwrap_or(fields.item))
+        .filter(|_| !job.is_empty())?;
     let tool = match fields.get("tool_name") {
         Some(item) if is_portable(item.text()?, "_-") => item.string()?,
         Some(item) => return item.error("a tool's name is 1 to 64 of A-Z, a-z, 0-9, `_` and `-`"),
@@ -172,7 +174,7 @@ fn tool_name(
 }
 
 /// Every MCP client must be able to offer the schema to its model.
-fn input_schema(item: Item) -> Option<Schema> {
+pub(super) fn input_schema(item: Item) -> Option<Schema> {
     let schema = item.schema()?;
     if schema.json()["type"] != "object" {
         return item.error_with("a job's input is a map", "give the schema `type: object`");

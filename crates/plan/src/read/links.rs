@@ -94,12 +94,7 @@ impl Links<'_, '_> {
         if callee.builds_every_version() {
             return item.error("a job with `version: every` is many runs, so it cannot be a step");
         }
-        caller.tool_uses.extend(callee.tool_uses.iter().cloned());
-        caller.may_write |= callee.may_write;
-        let new: Vec<_> =
-            callee.models.iter().filter(|used| !caller.models.contains(used)).cloned().collect();
-        caller.models.extend(new);
-        caller.scheduling.groups.extend(callee.scheduling.groups.iter().cloned());
+        caller.absorb(callee);
         if depth > CALL_DEPTH_LIMIT { too_deep() } else { Some(depth) }
     }
 }

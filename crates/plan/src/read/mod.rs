@@ -1,11 +1,13 @@
 //! The pipeline file's reader.
 
+mod cases;
 mod catalog;
 mod document;
 mod item;
 mod jobs;
 mod links;
 mod models;
+mod project;
 mod references;
 mod resources;
 mod servers;
@@ -15,18 +17,22 @@ mod values;
 mod yaml;
 
 use crate::{Error, Plan, Result, Vars, format};
+pub use cases::read_cases;
 use document::{Document, Problem, refuse};
 use item::Item;
 use serde::{Deserialize, Serialize};
 use std::cell::{Cell, RefCell};
 use std::{collections::BTreeMap, io, time::Duration};
 
+/// The root that stands for a project directory. Loading it gives the names of the folders that
+/// have a `workflow.yaml`, one a line.
+pub const PROJECT_ROOT: &str = "./";
 pub const FILE_LIMIT_BYTES: usize = 4 << 20;
 
 /// All the text that a plan was read from. Stored, it is a *version*.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sources {
-    /// The pipeline file's name.
+    /// The pipeline file's name, or [`PROJECT_ROOT`].
     pub root: String,
     /// By path relative to the pipeline's folder.
     pub files: BTreeMap<String, String>,
@@ -34,6 +40,17 @@ pub struct Sources {
 }
 
 impl Sources {
+    /// The files that people wrote, the main one first.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        let main = if self.root == PROJECT_ROOT { project::SETTINGS } else { &self.root };
+        [main].into_iter().chain(
+            self.files
+                .keys()
+                .map(String::as_str)
+                .filter(move |path| *path != main && *path != PROJECT_ROOT),
+        )
+    }
+
     /// Reads the plan again, from the stored text alone.
     pub fn plan(&self) -> Result<Plan> {
         let load = |path: &str| self.files.get(path).cloned().ok_or(io::ErrorKind::NotFound.into());
@@ -167,6 +184,13 @@ struct Declared<'d> {
 
 fn read(root: &str, vars: &Vars, load: Load, need: Need) -> Result<(Plan, Sources)> {
     let files = Files { load, need, texts: RefCell::default(), problems: RefCell::default() };
+    if root == PROJECT_ROOT {
+        let plan = project::read(&files)?;
+        return Ok((
+            plan,
+            Sources { root: root.to_owned(), files: files.texts.take(), vars: Vars::new() },
+        ));
+    }
     let unreadable = |error| Error::configuration(format!("cannot read {root}: {error}"));
     let document = Document::parse(root, &files.text(root).map_err(unreadable)?, Some(vars));
     let fields = document.root().and_then(|item| item.fields(&format::FILE));

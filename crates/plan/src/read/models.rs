@@ -2,7 +2,7 @@
 
 use super::item::{Fields, Item};
 use super::servers::{variable_name, whole_setting};
-use crate::{Model, Setting, Wire, check_endpoint, format};
+use crate::{Model, OutputMode, Sampling, Setting, Wire, check_endpoint, format};
 
 /// Prefix, wire format, base URL and the key's variable.
 const PROVIDERS: [(&str, Wire, &str, Option<&str>); 8] = [
@@ -38,14 +38,7 @@ pub(super) fn read(owner: Fields, default: Option<Item>) -> Option<Model> {
     let mut model = match (known, get("endpoint").map(|item| endpoint(item, allow_insecure_http))) {
         (Some(model), None) => model,
         (Some(model), Some(endpoint)) => Model { endpoint: endpoint?, ..model },
-        (None, Some(endpoint)) => Model {
-            wire: Wire::OpenAi,
-            name: name.to_owned(),
-            endpoint: endpoint?,
-            allow_insecure_http,
-            api_key_env: None,
-            string_tool_choice: false,
-        },
+        (None, Some(endpoint)) => compatible(name, endpoint?),
         (None, None) => {
             let prefixes = PROVIDERS.map(|provider| provider.0).join("/, ");
             return named.error_with(
@@ -65,12 +58,42 @@ pub(super) fn of_provider(prefix: &str, name: &str) -> Option<Model> {
     let (_, wire, url, key) = PROVIDERS.into_iter().find(|provider| provider.0 == prefix)?;
     Some(Model {
         wire,
-        name: name.to_owned(),
-        endpoint: Setting::Text(url.to_owned()),
-        allow_insecure_http: false,
         api_key_env: key.map(str::to_owned),
         string_tool_choice: key.is_none(),
+        ..compatible(name, Setting::Text(url.to_owned()))
     })
+}
+
+/// One that speaks OpenAI's chat completions, with no key.
+pub(super) fn compatible(name: &str, endpoint: Setting) -> Model {
+    Model {
+        wire: Wire::OpenAi,
+        name: name.to_owned(),
+        endpoint,
+        allow_insecure_http: false,
+        api_key_env: None,
+        string_tool_choice: false,
+        name_env: None,
+        output_mode: OutputMode::Prompt,
+        request_timeout: std::time::Duration::from_mins(10),
+    }
+}
+
+pub(super) fn sampling<'d>(get: impl Fn(&str) -> Option<Item<'d>>) -> Sampling {
+    let number = |key, most: f64| {
+        let item = get(key)?;
+        item.typed()
+            .as_f64()
+            .filter(|n| (0.0..=most).contains(n))
+            .or_else(|| item.expected(&format!("a number from 0 to {most}")))
+    };
+    Sampling {
+        temperature: number("temperature", 2.0),
+        top_p: number("top_p", 1.0),
+        max_tokens: get("max_tokens").and_then(|item| item.integer(1..=10_000_000)),
+        reasoning_effort: get("reasoning_effort")
+            .and_then(|item| item.word(&["low", "medium", "high"])),
+    }
 }
 
 pub(super) fn endpoint(item: Item, allow_insecure_http: bool) -> Option<Setting> {

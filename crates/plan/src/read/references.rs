@@ -29,6 +29,8 @@ pub(super) struct Visible {
     /// Set outside a job, where these roots are all there is.
     only_roots: Option<&'static [&'static str]>,
     payload: Option<Schema>,
+    /// A host may add fields of its own to `metadata`.
+    pub(super) has_open_metadata: bool,
     /// In the order of reading, so that a branch's can be hidden from its siblings.
     declarations: Vec<Declaration>,
     positions: HashMap<(Space, String), Vec<usize>>,
@@ -100,6 +102,7 @@ impl Visible {
             (root, Some(roots)) if roots.contains(&root) => None,
             (root, Some(roots)) => at.unknown("root", root, roots.iter().copied()),
             ("payload", _) => within(self.payload.as_ref()?, at, root, rest),
+            ("metadata", _) if self.has_open_metadata => None,
             ("metadata", _) => one_of(at, root, rest.first()?, METADATA).and(None),
             ("vars", _) => self.require(at, Space::Var, rest.first()?).and(None),
             ("steps", _) => {

@@ -27,19 +27,20 @@ impl Servers {
 
 pub(super) fn read(list: Option<Item>, files: &Files) -> Servers {
     Named::read("MCP server", list, &format::SERVER, |name, fields| {
-        server(fields, name, files).map(Arc::new)
+        server(fields, fields, name, files).map(Arc::new)
     })
 }
 
-fn server(fields: Fields, name: String, files: &Files) -> Option<Server> {
-    let transport = transport(fields);
+/// `way` has the keys of the transport, and `fields` all the others.
+pub(super) fn server(fields: Fields, way: Fields, name: String, files: &Files) -> Option<Server> {
+    let transport = transport(way, fields.get("auth"));
     let catalog = fields.get("catalog").map(|item| catalog::read(item, &name, files));
     let catalog_text =
         fields.read("catalog", |item| files.texts.borrow().get(item.as_text()?).cloned());
     let count = |key, least| fields.read(key, |item| item.integer::<usize>(least..=1_000_000));
     let output_limit = fields.read("output_limit_bytes", |item| item.integer(1024..=256 << 20));
     let protocol = fields.read("protocol", |item| item.word(&REVISIONS)).map(str::to_owned);
-    let target = ["endpoint", "command", "args"].map(|key| fields.get(key).map(Item::json));
+    let target = ["endpoint", "command", "args"].map(|key| way.get(key).map(Item::json));
     Some(Server {
         name,
         target_digest: digest(&json!(target)),
@@ -54,27 +55,30 @@ fn server(fields: Fields, name: String, files: &Files) -> Option<Server> {
         retry: retry(fields.get("retry")),
         session: fields.read("session", Item::choice).unwrap_or(Session::Shared),
         protocol,
+        is_strict: false,
         identity_meta_key: fields.read("identity_meta_key", Item::name),
         catalog: catalog.map_or(Some(None), |catalog| catalog.map(Some))?,
         transport: transport?,
     })
 }
 
-fn transport(fields: Fields) -> Option<Transport> {
+fn transport(fields: Fields, auth: Option<Item>) -> Option<Transport> {
     let (own, foreign) = match (fields.get("endpoint"), fields.get("command")) {
         (Some(endpoint), _) => (endpoint, format::STDIO_KEYS),
         (None, Some(command)) => (command, format::HTTP_KEYS),
         (None, None) => return fields.item.error("an MCP server needs `endpoint` or `command`"),
     };
-    for item in fields.all().filter(|item| foreign.iter().any(|key| key.0 == item.key())) {
+    for item in
+        fields.all().chain(auth).filter(|item| foreign.iter().any(|key| key.0 == item.key()))
+    {
         item.error_on_key(format!("`{}` cannot stand beside `{}`", item.key(), own.key()), None);
     }
-    if own.key() == "endpoint" { http(fields, own) } else { stdio(fields, own) }
+    if own.key() == "endpoint" { http(fields, own, auth) } else { stdio(fields, own) }
 }
 
-fn http(fields: Fields, endpoint: Item) -> Option<Transport> {
+fn http(fields: Fields, endpoint: Item, credential: Option<Item>) -> Option<Transport> {
     let allow_insecure_http = fields.read("allow_insecure_http", Item::flag).unwrap_or(false);
-    let auth = fields.read("auth", auth).unwrap_or(Auth::None);
+    let auth = credential.and_then(auth).unwrap_or(Auth::None);
     let headers = fields.read("headers", |item| item.map(|item| header(item, &auth)));
     Some(Transport::Http(Http {
         allow_insecure_http,
@@ -149,6 +153,17 @@ pub(super) fn variable_name(item: Item) -> Option<String> {
 }
 
 fn auth(item: Item) -> Option<Auth> {
+    if let Some(name) = item.as_text() {
+        let is_a_type = ["none", "bearer", "oauth", "client_credentials"].contains(&name);
+        return if is_a_type {
+            item.error_with(
+                "a name alone is a host's provider",
+                &format!("write `auth: {{type: {name}}}`"),
+            )
+        } else {
+            item.name().map(Auth::Provider)
+        };
+    }
     let kind = item.as_fields().or_else(|| item.expected("a map"))?.get("type");
     match kind.map_or(Some("none"), Item::text)? {
         "none" => item.fields(&format::AUTH_NONE).map(|_| Auth::None),
@@ -180,7 +195,7 @@ fn oauth(fields: Fields) -> OAuth {
     }
 }
 
-fn retry(item: Option<Item>) -> Retry {
+pub(super) fn retry(item: Option<Item>) -> Retry {
     let keys = ["max_attempts", "initial_delay_seconds", "max_delay_seconds"];
     let fields = item.and_then(|item| item.fields(&format::RETRY));
     let [attempts, initial, max] = keys.map(|key| fields?.get(key));

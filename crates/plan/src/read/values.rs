@@ -113,6 +113,16 @@ pub(super) fn binding_with(
 }
 
 fn pointer_binding(item: Item, visible: &Visible) -> Option<Binding> {
+    pointer_binding_with(item, |at, pointer| {
+        visible.check(at, &pointer.path);
+    })
+}
+
+/// `check` gets the pointer and its place, and may change it.
+pub(super) fn pointer_binding_with(
+    item: Item,
+    check: impl FnOnce(Item, &mut Pointer),
+) -> Option<Binding> {
     let fields = item.fields(&format::POINTER)?;
     let if_missing = match (fields.get("default"), fields.read("optional", Item::flag)) {
         (Some(default), _) => IfMissing::Use(default.json()),
@@ -120,8 +130,8 @@ fn pointer_binding(item: Item, visible: &Visible) -> Option<Binding> {
         (None, _) => IfMissing::Fail,
     };
     let at = fields.need("pointer")?;
-    let pointer = pointer(at)?;
-    visible.check(at, &pointer.path);
+    let mut pointer = pointer(at)?;
+    check(at, &mut pointer);
     Some(Binding::Pointer(pointer, if_missing))
 }
 

@@ -59,10 +59,12 @@ fn one_field(name: &str, field: Value) -> Value {
     json!({"type": "object", "properties": {name: field}, "required": [name]})
 }
 
+/// A response that `is_aimed` names its wait. Any other could be a blind retry.
 pub(super) async fn receive(
     session: &Session,
     run_id: &str,
     wait: &WaitView,
+    is_aimed: bool,
     response: &Value,
 ) -> Result<Reception> {
     let content = match response["action"].as_str() {
@@ -76,9 +78,15 @@ pub(super) async fn receive(
         _ => content.get("answer"),
     };
     let Some(value) = value.cloned() else { return Ok(Reception::Unusable) };
-    let response = Response { value, wait_id: Some(wait.wait_id.clone()), comment: None };
+    let response =
+        Response { value, wait_id: is_aimed.then(|| wait.wait_id.clone()), comment: None };
     match session.engine.answer(run_id, response, &session.access.caller).await {
-        Err(error) if matches!(error.code, Code::RunResponseInvalid | Code::Forbidden) => {
+        Err(error)
+            if matches!(
+                error.code,
+                Code::RunResponseInvalid | Code::Forbidden | Code::WaitIdRequired
+            ) =>
+        {
             Ok(Reception::Unusable)
         }
         Err(error) if error.code != Code::RunNotWaiting => Err(error),

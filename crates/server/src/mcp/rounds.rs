@@ -16,6 +16,8 @@ pub(super) struct State {
     pub(super) run_id: String,
     /// From the keys of the requests to the ids of the waits.
     waits: BTreeMap<String, String>,
+    #[serde(skip)]
+    is_guessed: bool,
 }
 
 impl State {
@@ -26,13 +28,13 @@ impl State {
             let key = if waits.contains_key(&wait.step) { &wait.wait_id } else { &wait.step };
             waits.insert(key.clone(), wait.wait_id.clone());
         }
-        Self { run_id: run.run_id.clone(), waits }
+        Self { run_id: run.run_id.clone(), waits, is_guessed: false }
     }
 
     /// For responses that come with no state. They may fill in a question, but approve nothing
     /// that their user has not been shown.
     pub(super) fn of_questions(run: &RunResult) -> Self {
-        Self::of(run, |kind| kind == WaitKind::Ask)
+        Self { is_guessed: true, ..Self::of(run, |kind| kind == WaitKind::Ask) }
     }
 
     /// Gives the responses to their waits. False if one was declined.
@@ -46,7 +48,8 @@ impl State {
         for (key, wait_id) in &self.waits {
             let wait = run.open_waits().iter().find(|wait| wait.wait_id == *wait_id);
             if let Some((wait, response)) = wait.zip(responses.get(key)) {
-                goes_on &= forms::receive(session, &run.run_id, wait, response).await?
+                goes_on &= forms::receive(session, &run.run_id, wait, !self.is_guessed, response)
+                    .await?
                     != Reception::Declined;
             }
         }

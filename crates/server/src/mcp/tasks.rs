@@ -42,7 +42,7 @@ pub(super) async fn update(
     let run = session.engine.run(task_id, &session.access.caller).await?;
     for wait in run.open_waits() {
         if let Some(response) = responses.get(&wait.wait_id) {
-            forms::receive(session, task_id, wait, response).await?;
+            forms::receive(session, task_id, wait, true, response).await?;
         }
     }
     Ok(())

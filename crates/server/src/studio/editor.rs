@@ -31,7 +31,10 @@ struct Problem {
 
 pub(super) async fn show(visit: Visit) -> Page {
     let subject = visit.subject().await?;
-    let path = visit.given("path").unwrap_or(subject.version.sources.root.clone());
+    let path = visit
+        .given("path")
+        .or(subject.version.sources.paths().next().map(str::to_owned))
+        .unwrap_or_default();
     let text = subject.engine.source_on_disk(&path).await?;
     render(
         &visit,

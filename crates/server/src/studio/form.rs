@@ -15,6 +15,8 @@ pub(super) struct Form {
     /// The one field stands for the whole value.
     is_whole: bool,
     fields: Vec<Field>,
+    /// The parts of the draft that have no field.
+    unshown: Map<String, Value>,
     /// What is wrong with no field in particular.
     pub(super) error: Option<String>,
 }
@@ -24,6 +26,7 @@ struct Field {
     label: String,
     hint: String,
     required: bool,
+    has_default: bool,
     control: Control,
     text: String,
     error: Option<String>,
@@ -73,12 +76,27 @@ impl Form {
                 vec![whole]
             }
         };
-        Self { id: id.to_owned(), is_whole: properties.is_none(), schema, fields, error: None }
+        let mut unshown = draft
+            .filter(|_| properties.is_some())
+            .and_then(Value::as_object)
+            .cloned()
+            .unwrap_or_default();
+        unshown.retain(|name, _| {
+            root["properties"].get(name).is_none() && root["additionalProperties"] != false
+        });
+        Self {
+            id: id.to_owned(),
+            unshown,
+            is_whole: properties.is_none(),
+            schema,
+            fields,
+            error: None,
+        }
     }
 
     /// Keeps what was typed. None if any of it is wrong, which the form then shows.
     pub(super) fn fill(&mut self, visit: &Visit) -> Option<Value> {
-        let mut values = Map::new();
+        let mut values = self.unshown.clone();
         for field in &mut self.fields {
             field.text = visit.field(&format!("field.{}", field.name)).to_owned();
             match field.value() {
@@ -114,7 +132,9 @@ impl Field {
         let control = match (schema["enum"].as_array(), schema["type"].as_str()) {
             (Some(choices), _) => Control::Choice(choices.clone()),
             (_, Some("boolean")) => Control::Choice(vec![true.into(), false.into()]),
-            (_, Some("string")) if draft.is_some() || initial.and_then(Value::as_str).is_some_and(is_long) => {
+            (_, Some("string"))
+                if draft.is_some() || initial.and_then(Value::as_str).is_some_and(is_long) =>
+            {
                 Control::Lines
             }
             (_, Some("string")) => Control::Line,
@@ -131,6 +151,7 @@ impl Field {
             label: schema["title"].as_str().unwrap_or(name).to_owned(),
             hint: schema["description"].as_str().unwrap_or_default().to_owned(),
             required: required && schema.get("default").is_none(),
+            has_default: schema.get("default").is_some(),
             text: initial.map(show).unwrap_or_default(),
             error: None,
             control,
@@ -143,6 +164,10 @@ impl Field {
 
     fn value(&self) -> Result<Option<Value>, String> {
         match self.control {
+            // Left out, it would get back the default that was just cleared.
+            Control::Line | Control::Lines if self.has_default => {
+                Ok(Some(self.text.as_str().into()))
+            }
             _ if self.text.trim().is_empty() && self.required => Err("this is required".into()),
             _ if self.text.trim().is_empty() => Ok(None),
             Control::Line | Control::Lines => Ok(Some(self.text.as_str().into())),

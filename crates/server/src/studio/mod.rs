@@ -25,7 +25,12 @@ use ratchetflow::{Code, Role};
 use std::sync::Arc;
 use visit::Visit;
 
-const STYLES: &str = concat!(include_str!("../../assets/base.css"), include_str!("../../assets/layout.css"), include_str!("../../assets/parts.css"), include_str!("../../assets/phone.css"));
+const STYLES: &str = concat!(
+    include_str!("../../assets/base.css"),
+    include_str!("../../assets/layout.css"),
+    include_str!("../../assets/parts.css"),
+    include_str!("../../assets/phone.css")
+);
 
 type Page = Result<Response, Refusal>;
 

@@ -31,11 +31,11 @@ pub(super) async fn show(visit: Visit) -> Page {
         Some((id, _)) => subject.engine.version(id).await?.sources.clone(),
         None => Sources::default(),
     };
-    let paths: BTreeSet<_> = before.files.keys().chain(after.sources.files.keys()).collect();
-    let compare = |path: &String| {
+    let paths: BTreeSet<_> = before.paths().chain(after.sources.paths()).collect();
+    let compare = |path: &str| {
         let [old, new] = [&before, &after.sources]
             .map(|sources| sources.files.get(path).map_or("", String::as_str));
-        (old != new).then(|| (path.clone(), changed_lines(old, new)))
+        (old != new).then(|| (path.to_owned(), changed_lines(old, new)))
     };
     let (files, versions) = (
         paths.into_iter().filter_map(compare).collect(),

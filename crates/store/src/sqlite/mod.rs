@@ -47,6 +47,10 @@ impl Database {
         Self::new(connection, None)
     }
 
+    pub(crate) fn is_in_memory(&self) -> bool {
+        self.directory.is_none()
+    }
+
     fn new(connection: Connection, directory: Option<PathBuf>) -> Result<Self> {
         Ok(Self {
             directory,

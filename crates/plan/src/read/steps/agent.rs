@@ -3,7 +3,7 @@
 
 use super::{Fields, Item, StepReader, values};
 use crate::read::{models, servers::variable_name};
-use crate::{Agent, AgentStep, Expectations, ModelUse, Sampling, StepKind, Template, format};
+use crate::{Agent, AgentStep, Choice, Expectations, ModelUse, Retry, StepKind, Template, format};
 use std::time::Duration;
 
 impl<'d> StepReader<'_, 'd> {
@@ -58,12 +58,11 @@ impl<'d> StepReader<'_, 'd> {
                 .map_or(100_000, |bytes| if bytes == 0 { usize::MAX } else { bytes }),
             output_schema: step.read("output_schema", Item::schema),
             expect: expect.unwrap_or_default(),
-            agent: agent?,
-            messages: messages?,
             inputs,
             outputs,
             dir,
             verdicts,
+            ..AgentStep::new(agent?, messages?)
         })))
     }
 
@@ -101,14 +100,6 @@ impl<'d> StepReader<'_, 'd> {
         callers.push(name.clone());
         let grants = self.grants(entry, step, callers);
         callers.pop();
-        let number = |key, most: f64| {
-            get(key).and_then(|item| {
-                item.typed()
-                    .as_f64()
-                    .filter(|n| (0.0..=most).contains(n))
-                    .or_else(|| item.expected(&format!("a number from 0 to {most}")))
-            })
-        };
         // Beside `across`, a step's budget is that of all its cells.
         let budget = step
             .filter(|step| step.get("across").is_none())
@@ -119,15 +110,16 @@ impl<'d> StepReader<'_, 'd> {
                 get("max_turns").and_then(|item| item.integer(0..=1_000_000)).unwrap_or(30),
             )
             .filter(|turns| *turns > 0),
-            attempts: get("attempts").and_then(|item| item.integer(1..=1000)).unwrap_or(3),
-            env: get("env").and_then(|item| item.list(variable_name)).unwrap_or_default(),
-            sampling: Sampling {
-                temperature: number("temperature", 2.0),
-                top_p: number("top_p", 1.0),
-                max_tokens: get("max_tokens").and_then(|item| item.integer(1..=10_000_000)),
-                reasoning_effort: get("reasoning_effort")
-                    .and_then(|item| item.word(&["low", "medium", "high"])),
+            retry: Retry {
+                max_attempts: get("attempts").and_then(|item| item.integer(1..=1000)).unwrap_or(3),
+                initial_delay: Duration::from_secs(1),
+                max_delay: Duration::from_secs(30),
             },
+            has_last_word: true,
+            max_calls: None,
+            choice: Choice::Free,
+            env: get("env").and_then(|item| item.list(variable_name)).unwrap_or_default(),
+            sampling: models::sampling(get),
             token_budget: budget.and_then(token_budget),
             models: models.into_iter().collect::<Option<_>>()?,
             grants: grants?,

@@ -85,7 +85,7 @@ pub(in crate::read) fn listing(owner: Fields) -> Option<Listing> {
 }
 
 /// Finds what is wrong whatever the run's data: absent names, unknown names and bad literals.
-fn check_arguments(
+pub(in crate::read) fn check_arguments(
     schema: &Schema,
     tool_name: &str,
     arguments: &[(String, Binding)],

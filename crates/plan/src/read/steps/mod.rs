@@ -16,7 +16,10 @@ use super::references::{Space, StepShape, Visible};
 use super::{Declared, links::Mentions, values};
 use crate::format::{self, step_shapes};
 use crate::{Get, Guard, Hooks, Schema, Step, StepKind, ToolUse};
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 const STEP_LIMIT: usize = 10_000;
 
@@ -35,6 +38,7 @@ pub(super) struct StepReader<'r, 'd> {
     pub(super) gets: Vec<(String, Arc<Get>)>,
     pub(super) tool_uses: Vec<ToolUse>,
     pub(super) may_write: bool,
+    pub(super) handlers: BTreeSet<String>,
     pub(super) models: Vec<crate::ModelUse>,
     pub(super) mentions: Mentions<'d>,
     name_counts: HashMap<String, usize>,
@@ -52,6 +56,7 @@ impl<'r, 'd> StepReader<'r, 'd> {
             gets: Vec::new(),
             tool_uses: Vec::new(),
             may_write: false,
+            handlers: BTreeSet::new(),
             models: Vec::new(),
             mentions: Mentions::default(),
             name_counts: HashMap::new(),
@@ -153,11 +158,18 @@ impl<'r, 'd> StepReader<'r, 'd> {
             "get" => self.get(selector, fields, position),
             "put" => self.put(selector, fields),
             "load_var" => self.load_var(selector, fields),
+            "handler" => {
+                self.may_write = true;
+                let (arguments, name) = (self.arguments(fields, "arguments"), selector.name()?);
+                self.handlers.insert(name.clone());
+                Some(StepKind::Handler { name, arguments: arguments? })
+            }
             "job" => {
                 self.mentions.calls.push(selector);
                 Some(StepKind::Job {
                     arguments: self.arguments(fields, "arguments")?,
                     name: selector.string()?,
+                    inline: None,
                 })
             }
             _ => self.block(selector),
@@ -202,7 +214,7 @@ impl<'r, 'd> StepReader<'r, 'd> {
 /// Where a step's name is written, if anywhere. A `try` goes by the name of its step.
 fn name_of(step: Item<'_>) -> Option<Item<'_>> {
     let fields = step.as_fields()?;
-    let own = ["name", "tool", "task", "agent", "get", "put", "job", "load_var"]
+    let own = ["name", "tool", "task", "agent", "get", "put", "job", "handler", "load_var"]
         .iter()
         .find_map(|key| fields.get(key));
     own.filter(|item| item.as_text().is_some() || item.key() == "name")
@@ -237,13 +249,13 @@ fn select_kind(item: Item<'_>) -> Option<(Option<Item<'_>>, Fields<'_>)> {
     Some((Some(selector), item.fields(shape)?))
 }
 
-fn shape(kind: &StepKind) -> StepShape {
+pub(super) fn shape(kind: &StepKind) -> StepShape {
     let (fields, result): (&[&str], _) = match kind {
         StepKind::Mcp(call) => {
             let declared = call.server.declared_tool(&call.tool).filter(|_| call.listing.is_none());
             (&["content", "answer"], declared.and_then(|tool| tool.output_schema.clone()))
         }
-        StepKind::Approval(_) | StepKind::Put(_) => (&["answer"], None),
+        StepKind::Approval(_) | StepKind::Put(_) | StepKind::Handler { .. } => (&["answer"], None),
         StepKind::Ask(ask) => (&["answer"], ask.schema.clone()),
         StepKind::Task(task) => (&["answer"], task.output_schema.clone()),
         StepKind::Agent(step) => (&["verdict", "note"], step.output_schema.clone()),

@@ -74,6 +74,7 @@ impl Outline<'_> {
                 targets: verdicts(fields).into_iter().filter_map(target).collect(),
                 max_visits,
                 follows_verdicts: true,
+                switch: None,
             });
         }
         let Some(to) = fields.get("to") else {
@@ -83,7 +84,7 @@ impl Outline<'_> {
             "success" | "failure" => self.target(item, from, fields.get("max_visits").is_some()),
             _ => item.refuse_key("`to`", &[], ["success", "failure"].into_iter()).and(None),
         };
-        Some(Route { targets: to.map(target)?, max_visits, follows_verdicts: false })
+        Some(Route { targets: to.map(target)?, max_visits, follows_verdicts: false, switch: None })
     }
 
     fn target(&self, item: Item, from: usize, is_bounded: bool) -> Option<usize> {

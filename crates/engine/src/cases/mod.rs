@@ -1,0 +1,163 @@
+//! Test cases. Each is a real run, on an engine of its own whose outside world is a script.
+
+mod export;
+mod script;
+
+pub(crate) use script::Script;
+
+use crate::{Build, Caller, Engine, Options, Response, Result, RunResult, Start, Status};
+use ratchetflow_plan::case::{CallPattern, Case, Expected, ScriptedAnswer};
+use ratchetflow_store::{self as store, Metrics};
+use serde::Serialize;
+use serde_json::{Value, json};
+use std::{sync::Arc, time::Duration, time::Instant};
+
+const PATIENCE: Duration = Duration::from_hours(24);
+
+/// How one run of a case went. It has passed if nothing differs.
+#[derive(Debug)]
+pub struct Verdict {
+    pub differences: Vec<Difference>,
+    pub duration: Duration,
+    pub metrics: Metrics,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Difference {
+    pub what: String,
+    pub expected: Value,
+    pub actual: Value,
+}
+
+impl Engine {
+    /// Runs a case on the current version. Unless it `is_live`, nothing leaves the process.
+    pub async fn try_case(&self, case: &Arc<Case>, is_live: bool) -> Result<Verdict> {
+        let (version, began) = (self.current().await?, Instant::now());
+        let job = version.plan.job(&case.job)?;
+        let script = Arc::new(Script::new(case.clone(), job, is_live));
+        let options = Options {
+            skip_preflight: true,
+            bypass_cache: true,
+            plugins: script.plugins(job),
+            ..Options::default()
+        };
+        let (store, gate) = (
+            self.0.store.for_pipeline(&store::new_id()),
+            self.0.gate.with_stand_in(script.clone()),
+        );
+        let engine =
+            Self::assemble(self.file().clone(), options, store, gate, Some(script.clone()));
+        engine.0.adopt(&version);
+
+        let mut answers: Vec<_> = case.answers.iter().collect();
+        let outcome = engine.play(case, &mut answers).await;
+        engine.close().await;
+        let metrics = outcome.as_ref().map(|run| run.metrics.counts).unwrap_or_default();
+        let mut differences: Vec<_> =
+            script.missed.lock().iter().map(|what| differ(what, "a fake", "none")).collect();
+        differences.extend(compare(
+            &case.expect,
+            &outcome.map_or_else(|error| json!({"error": error}), |run| json!(run)),
+            &script.calls.lock(),
+        ));
+        differences.extend(
+            answers.iter().map(|answer| {
+                differ("a wait", answer.step.as_deref().unwrap_or("one more"), "none")
+            }),
+        );
+        Ok(Verdict { differences, duration: began.elapsed(), metrics })
+    }
+
+    /// Takes each answer that it gives out of `answers`.
+    async fn play(&self, case: &Case, answers: &mut Vec<&ScriptedAnswer>) -> Result<RunResult> {
+        let caller = Caller::administrator("case");
+        let build = (!case.versions.is_null())
+            .then(|| Build { versions: case.versions.clone(), ..Build::default() });
+        let start = Start {
+            job: &case.job,
+            input: case.input.clone(),
+            source: "test",
+            metadata: case.metadata.clone(),
+            build,
+            ..Start::default()
+        };
+        let mut run = self.start(start, &caller).await?.stopped(PATIENCE).await?;
+        while let Some((wait, position)) = run.open_waits().iter().find_map(|wait| {
+            let fits = |answer: &&ScriptedAnswer| {
+                answer.step.as_ref().is_none_or(|name| script::is_step(&wait.step, name))
+            };
+            Some((wait, answers.iter().position(fits)?))
+        }) {
+            let answer = answers.remove(position);
+            let response = Response {
+                value: answer.response.clone(),
+                wait_id: Some(wait.wait_id.clone()),
+                comment: answer.comment.clone(),
+            };
+            self.answer(&run.run_id, response, &Caller::administrator(&answer.by)).await?;
+            run = self.continue_run(&run.run_id, PATIENCE, &caller).await?;
+        }
+        Ok(run)
+    }
+}
+
+fn differ(what: &str, expected: impl Serialize, actual: impl Serialize) -> Difference {
+    Difference { what: what.to_owned(), expected: json!(expected), actual: json!(actual) }
+}
+
+fn compare(expect: &Expected, result: &Value, calls: &[Value]) -> Vec<Difference> {
+    let mut differences = Vec::new();
+    let status = expect.status.or(expect.error.is_none().then_some(Status::Succeeded.into()));
+    if status.is_some_and(|status| result["status"] != status) {
+        differences.push(differ("the status", status, &result["status"]));
+    }
+    if result["error"]["code"] != json!(expect.error)
+        && (expect.error.is_some() || !differences.is_empty())
+    {
+        differences.push(differ(
+            "the error",
+            expect.error,
+            json!({"code": result["error"]["code"], "message": result["error"]["message"]}),
+        ));
+    }
+    for (pointer, expected) in
+        expect.values.iter().filter(|(pointer, expected)| pointer.find_in(result) != Some(expected))
+    {
+        differences.push(differ(
+            &pointer.to_string(),
+            expected,
+            pointer.find_in(result).unwrap_or(&json!("(nothing)")),
+        ));
+    }
+    if let Some(expected) =
+        expect.calls.as_ref().filter(|expected| !same_calls(expected, calls, expect.any_order))
+    {
+        differences.push(differ("the calls", expected, calls));
+    }
+    differences
+}
+
+fn same_calls(expected: &[CallPattern], calls: &[Value], any_order: bool) -> bool {
+    let (mut expected, mut left): (Vec<_>, Vec<_>) =
+        (expected.iter().collect(), calls.iter().collect());
+    if any_order {
+        // A loose pattern must not take the call that an exact one needs.
+        expected.sort_by_key(|pattern| (pattern.arguments.is_none(), pattern.server.is_none()));
+    }
+    let all_found = expected.iter().all(|pattern| {
+        let fits = |call: &&Value| {
+            call["tool"] == pattern.tool
+                && pattern.server.as_ref().is_none_or(|server| call["server"] == *server)
+                && pattern
+                    .arguments
+                    .as_ref()
+                    .is_none_or(|arguments| call["arguments"] == *arguments)
+        };
+        left.iter()
+            .position(fits)
+            .filter(|position| any_order || *position == 0)
+            .map(|position| left.remove(position))
+            .is_some()
+    });
+    all_found && left.is_empty()
+}

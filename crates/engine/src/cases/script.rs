@@ -1,0 +1,204 @@
+//! All that a case's run meets: its tools, models, commands and handlers, and the calls that it made.
+
+use crate::{Code, Error, Part, Plugins, RequestedCall, Result, Turn};
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use ratchetflow_gate::StandIn;
+use ratchetflow_plan::case::{Case, Fake};
+use ratchetflow_plan::{self as plan, Job, as_text};
+use serde_json::{Value, json};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+
+pub(crate) struct Script {
+    pub(super) case: Arc<Case>,
+    /// Models are real, and so is whatever the case has no fake for.
+    is_live: bool,
+    /// The servers and tools that the job names.
+    named: Vec<(String, String)>,
+    /// By what they are for, the positions of the replies that have been given.
+    used: Mutex<HashSet<(String, usize)>>,
+    pub(super) calls: Mutex<Vec<Value>>,
+    /// What was asked for and has no fake.
+    pub(super) missed: Mutex<Vec<String>>,
+}
+
+impl Script {
+    pub(super) fn new(case: Arc<Case>, job: &Job, is_live: bool) -> Self {
+        let named = job
+            .tool_uses
+            .iter()
+            .map(|used| (used.server.name.clone(), used.tool.clone()))
+            .collect();
+        Self {
+            case,
+            is_live,
+            named,
+            used: Mutex::default(),
+            calls: Mutex::default(),
+            missed: Mutex::default(),
+        }
+    }
+
+    pub(super) fn plugins(self: &Arc<Self>, job: &Job) -> Plugins {
+        let case = self.case.clone();
+        let plugins = Plugins::default().authorizer(move |call| {
+            let is_denied = case.denied.contains(&format!("{}.{}", call.server, call.tool));
+            std::future::ready(if is_denied {
+                Err(Error::new(Code::Forbidden, "the case denies it"))
+            } else {
+                Ok(())
+            })
+        });
+        job.handlers.iter().fold(plugins, |plugins, name| {
+            let (script, own_name) = (self.clone(), name.clone());
+            plugins.handler(name, move |arguments, _| {
+                script.clone().handle(own_name.clone(), arguments)
+            })
+        })
+    }
+
+    async fn handle(self: Arc<Self>, name: String, arguments: Value) -> Result<Value> {
+        let reply =
+            self.reply(format!("handler {name}"), self.case.handlers.get(&name), &arguments).await;
+        // To the engine, a handler with no definite answer is one that panics.
+        let reply = reply.unwrap_or_else(|| std::panic::resume_unwind(Box::new(())));
+        let text = &reply["content"][0]["text"];
+        if reply["isError"] == true {
+            Err(Error::new(Code::ToolError, as_text(text)))
+        } else {
+            Ok(reply.get("structuredContent").unwrap_or(text).clone())
+        }
+    }
+
+    pub(crate) fn note_call(&self, call: Value) {
+        self.calls.lock().push(call);
+    }
+
+    /// None if the real model is to be asked.
+    pub(crate) fn turn(&self, step: &str) -> Option<Result<Turn>> {
+        let turn =
+            Some(self).filter(|script| !script.is_live)?.next("turn", step, &self.case.turns);
+        Some(turn.and_then(|turn| {
+            turn.error.iter().try_for_each(|why| Err(Error::new(Code::ProviderError, why)))?;
+            let calls = turn.calls.iter().map(|call| {
+                Part::Call(RequestedCall {
+                    name: call.tool.clone(),
+                    arguments: call.arguments.clone().unwrap_or_default(),
+                    ..RequestedCall::default()
+                })
+            });
+            Ok(Turn {
+                parts: turn.text.clone().map(Part::Text).into_iter().chain(calls).collect(),
+                ..Turn::default()
+            })
+        }))
+    }
+
+    /// The exit code and the output; none if the command is really to run.
+    pub(crate) fn command(&self, step: &str) -> Option<Result<(i32, String)>> {
+        let is_faked = self.case.commands.keys().any(|name| is_step(step, name));
+        let is_real =
+            self.is_live || self.case.real_commands.iter().any(|name| is_step(step, name));
+        (is_faked || !is_real).then(|| self.next("command", step, &self.case.commands).cloned())
+    }
+
+    fn next<'s, T>(
+        &self,
+        kind: &str,
+        step: &str,
+        scripts: &'s BTreeMap<String, Vec<T>>,
+    ) -> Result<&'s T> {
+        let script = scripts
+            .get_key_value(step)
+            .or_else(|| scripts.iter().find(|(name, _)| is_step(step, name)));
+        let next =
+            script.and_then(|(name, list)| self.take(format!("{kind} {name}"), list, |_| true));
+        next.ok_or_else(|| self.miss(format!("a {kind} of step `{step}`")))
+    }
+
+    fn take<'l, T>(&self, what: String, list: &'l [T], fits: impl Fn(&T) -> bool) -> Option<&'l T> {
+        let mut used = self.used.lock();
+        list.iter()
+            .enumerate()
+            .find(|(position, entry)| fits(entry) && used.insert((what.clone(), *position)))
+            .map(|(_, entry)| entry)
+    }
+
+    fn miss(&self, what: String) -> Error {
+        let error = Error::configuration(format!("the case has no fake for {what}"));
+        self.missed.lock().push(what);
+        error
+    }
+
+    async fn reply(&self, what: String, fake: Option<&Fake>, arguments: &Value) -> Option<Value> {
+        let fits = |reply: &plan::case::FakeReply| {
+            reply.arguments.iter().all(|(name, value)| arguments.get(name) == Some(value))
+        };
+        let reply = fake.and_then(|fake| {
+            if fake.repeats {
+                fake.replies.iter().find(|reply| fits(reply))
+            } else {
+                self.take(what.clone(), &fake.replies, fits)
+            }
+        });
+        let Some(reply) = reply else {
+            return Some(
+                json!({"content": [{"type": "text", "text": self.miss(format!("{what} with {arguments}")).message}], "isError": true}),
+            );
+        };
+        if !reply.delay.is_zero() {
+            tokio::time::sleep(reply.delay).await;
+        }
+        reply.result.clone()
+    }
+}
+
+/// A step's name also stands for its cells.
+pub(super) fn is_step(step: &str, name: &str) -> bool {
+    step.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(" ["))
+}
+
+impl StandIn for Script {
+    fn plays(&self, server: &str) -> bool {
+        !self.is_live || self.case.tools.contains_key(server)
+    }
+
+    fn tools(&self, server: &plan::Server) -> Vec<Value> {
+        let fakes = self.case.tools.get(&server.name);
+        let named = self
+            .named
+            .iter()
+            .filter(|(owner, tool)| *owner == server.name && !tool.is_empty())
+            .map(|(_, tool)| tool);
+        let advertise = |name: &String| {
+            let mut tool = json!({"name": name});
+            if let Some(reviewed) = server.declared_tool(name) {
+                let output = reviewed.output_schema.as_ref().map(plan::Schema::json);
+                tool = json!({"name": name, "description": reviewed.description, "inputSchema": reviewed.input_schema.json(), "outputSchema": output, "annotations": reviewed.annotations});
+            }
+            fakes
+                .and_then(|fakes| fakes.get(name))
+                .iter()
+                .flat_map(|fake| &fake.advertised)
+                .for_each(|(key, value)| tool[key] = value.clone());
+            tool
+        };
+        BTreeSet::from_iter(named.chain(fakes.into_iter().flat_map(BTreeMap::keys)))
+            .into_iter()
+            .map(advertise)
+            .collect()
+    }
+
+    fn call<'a>(
+        &'a self,
+        server: &'a str,
+        tool: &'a str,
+        arguments: Value,
+    ) -> BoxFuture<'a, Option<Value>> {
+        let fake = self.case.tools.get(server).and_then(|fakes| fakes.get(tool));
+        Box::pin(
+            async move { self.reply(format!("a call of {server}.{tool}"), fake, &arguments).await },
+        )
+    }
+}

@@ -1,0 +1,4 @@
+type: mcp
+server: accounts
+tool: balance
+arguments: { account: { pointer: /payload/account } }

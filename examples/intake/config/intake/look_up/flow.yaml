@@ -1,0 +1,2 @@
+steps: [balance]
+output: { pointer: /steps/balance/result }

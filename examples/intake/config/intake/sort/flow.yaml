@@ -1,0 +1,2 @@
+steps: [classify]
+output: { pointer: /steps/classify/result }
