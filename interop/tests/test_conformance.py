@@ -11,7 +11,9 @@ from conftest import PEERS, ROOT, free_port, ratchetflow, run
 def test_every_required_client_scenario_passes(revision, required):
     def suite(*which):
         command = ["conformance", "client", "--command", f"python {PEERS}/conformance_client.py"]
-        return subprocess.run([*command, *which, "--timeout", "120000"], capture_output=True, text=True, check=False)
+        return subprocess.run(
+            [*command, *which, "--timeout", "120000"], capture_output=True, text=True, check=False
+        )
 
     report = suite("--requirements", revision).stdout
     scored, _, unscored = report.partition("Not scored")

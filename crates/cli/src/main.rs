@@ -5,11 +5,11 @@ mod conduct;
 mod output;
 mod progress;
 mod target;
+mod telemetry;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 use output::Exit;
 use tracing::Level;
-use tracing_subscriber::{filter::Targets, prelude::*};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -30,6 +30,10 @@ struct Cli {
     #[arg(long, global = true, help_heading = "Global options", env = "RATCHETFLOW_LOG")]
     #[arg(default_value = "warn", value_name = "LEVEL")]
     log: Level,
+    /// How to write what goes to stderr
+    #[arg(long, global = true, help_heading = "Global options", env = "RATCHETFLOW_LOG_FORMAT")]
+    #[arg(default_value = "text", value_name = "FORMAT", value_parser = ["text", "json"])]
+    log_format: String,
 }
 
 /// Each level of a plan takes several frames, and a file may nest them deeply.
@@ -59,26 +63,27 @@ fn command() -> clap::Command {
 
 fn main() {
     let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
-    // Libraries may log whole messages and tokens, so only our own lines get through.
-    let ours = Targets::new().with_target("ratchetflow", cli.log);
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
-    tracing_subscriber::registry().with(lines.with_filter(ours)).init();
+    telemetry::start_logs(cli.log, cli.log_format == "json");
+    let as_json = cli.json;
+    let exit = run(cli).unwrap_or_else(|error| {
+        output::refusal(&error, as_json);
+        Exit::Errored
+    });
+    std::process::exit(exit as i32);
+}
 
+fn run(cli: Cli) -> ratchetflow::Result<Exit> {
+    let traces = telemetry::start_traces()?;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .thread_stack_size(STACK_BYTES)
         .build();
     let runtime = runtime.map_err(|error| {
         ratchetflow::Error::new(ratchetflow::Code::Internal, format!("cannot start: {error}"))
-    });
-    let exit = runtime
-        .as_ref()
-        .map_err(Clone::clone)
-        .and_then(|runtime| runtime.block_on(cli.command.run(cli.json)))
-        .unwrap_or_else(|error| {
-            output::refusal(&error, cli.json);
-            Exit::Errored
-        });
-    // Returning would wait for a read of the terminal that may never end.
-    std::process::exit(exit as i32);
+    })?;
+    let exit = runtime.block_on(cli.command.run(cli.json));
+    traces.inspect(|traces| drop(traces.shutdown()));
+    // Dropping it would wait for a read of the terminal that may never end.
+    std::mem::forget(runtime);
+    exit
 }

@@ -59,6 +59,9 @@ pub fn json(value: &impl Serialize) {
 
 /// A line for the person. It may be styled, so pass foreign text through [`plain`] first.
 pub fn note(line: impl AsRef<str>) {
+    if crate::telemetry::JSON_LOGS.get().is_some() {
+        return tracing::info!(target: "note", "{}", line.as_ref());
+    }
     writeln!(stderr(), "{}", line.as_ref()).ok();
 }
 

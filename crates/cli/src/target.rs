@@ -17,9 +17,12 @@ pub struct Target {
 
 #[derive(Clone, clap::Args)]
 pub struct Settings {
-    /// Where runs and tokens are kept [default: .ratchetflow beside the file]
-    #[arg(long, env = "RATCHETFLOW_STATE", value_name = "DIR")]
-    state: Option<PathBuf>,
+    /// Where runs and tokens are kept: a folder or postgres://… [default: .ratchetflow beside the file]
+    #[arg(long, env = "RATCHETFLOW_STATE", hide_env_values = true, value_name = "PLACE")]
+    pub state: Option<String>,
+    /// Where artifacts are kept: a folder or s3://… [default: with the state]
+    #[arg(long, env = "RATCHETFLOW_ARTIFACTS", value_name = "PLACE")]
+    artifacts: Option<String>,
     /// A value for ((NAME)); repeat for more
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = assignment)]
     vars: Vec<(String, String)>,
@@ -73,15 +76,12 @@ impl Target {
     }
 
     pub fn options(&self) -> Options {
-        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        };
-        let this_program =
-            std::env::current_exe().map(|path| ("RATCHETFLOW_EXE".into(), path.into()));
         Options {
-            environment: std::env::vars_os().chain(this_program).filter_map(text).collect(),
+            environment: environment(),
+            state: self.settings.state.as_deref().map(State::from).unwrap_or_default(),
+            artifacts: self.settings.artifacts.clone(),
             public_url: std::env::var("RATCHETFLOW_PUBLIC_URL").ok(),
-            state: self.settings.state.clone().map_or(State::BesideFile, State::Directory),
+            traces: crate::telemetry::exports_traces(),
             ..Options::default()
         }
     }
@@ -93,7 +93,16 @@ impl Target {
 
     /// For work that keeps nothing.
     pub async fn open_scratch(&self, options: Options) -> Result<Engine> {
-        Engine::open(&self.pipeline()?, Options { state: State::Memory, ..options }).await
+        Engine::open(
+            &self.pipeline()?,
+            Options {
+                login_state: Some(options.state)
+                    .filter(|state| matches!(state, State::Postgres(_))),
+                state: State::Memory,
+                ..options
+            },
+        )
+        .await
     }
 
     /// Checks the file, and makes it the current version.
@@ -141,14 +150,35 @@ impl Target {
     /// The start of a command line that acts on the same pipeline and state.
     pub fn suggest(&self, command: &str) -> String {
         let word = |path: &PathBuf| shell_word(&path.to_string_lossy());
-        let state = self
-            .settings
-            .state
-            .as_ref()
-            .map_or(String::new(), |state| format!(" --state {}", word(state)));
+        // A URL may hold a password.
+        let state = match &self.settings.state {
+            Some(url) if url.contains("://") => {
+                if std::env::var("RATCHETFLOW_STATE").as_ref() == Ok(url) {
+                    ""
+                } else {
+                    " --state URL"
+                }
+                .to_owned()
+            }
+            Some(folder) => format!(" --state {}", shell_word(folder)),
+            None => String::new(),
+        };
         let program = std::env::args_os().next().map_or("ratchetflow".into(), PathBuf::from);
         format!("{} {command} {}{state}", word(&program), word(&self.file))
     }
+}
+
+pub fn environment() -> std::collections::HashMap<String, String> {
+    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        Some((name.into_string().ok()?, value.into_string().ok()?))
+    };
+    let this_program = std::env::current_exe().map(|path| ("RATCHETFLOW_EXE".into(), path.into()));
+    std::env::vars_os().chain(this_program).filter_map(text).collect()
+}
+
+pub fn working_directory() -> Result<PathBuf> {
+    std::env::current_dir()
+        .map_err(|error| Error::configuration(format!("cannot read the current folder: {error}")))
 }
 
 /// The person at the keyboard, as the record names them.

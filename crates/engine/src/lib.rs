@@ -40,12 +40,15 @@ mod application;
 mod caller;
 mod cases;
 mod engine;
+mod logins;
 mod notify;
 mod pipeline;
 mod plugins;
 mod process;
 mod report;
+mod state;
 mod steps;
+mod telemetry;
 mod tool_call;
 mod triggers;
 mod walk;
@@ -57,11 +60,13 @@ pub use caller::Caller;
 pub use cases::{Difference, Verdict};
 pub use engine::{
     Access, Engine, Event, INPUT_LIMIT_BYTES, NewToken, Observer, Options, Response, RunHandle,
-    SESSION_LIFE, ServerReport, Start, State,
+    SESSION_LIFE, ServerReport, Start,
 };
 pub use pipeline::{PipelineFile, Version};
 pub use plugins::{Context, Plugins, ProposedCall};
 pub use report::{Entry, RunMetrics, RunResult, RunSummary, Transcript, WaitView, timestamp};
+pub use state::State;
+pub use telemetry::{TraceHeaders, metrics_text};
 pub use triggers::{Build, ResourceReport, TriggerReport};
 pub use walk::{Class, Failure, Outcome, Record, RecordKind};
 

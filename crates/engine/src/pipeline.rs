@@ -57,16 +57,17 @@ impl PipelineFile {
         })
     }
 
-    /// The state's folder, and the pipeline's name in it. A project keeps its runs when its folder is renamed.
-    pub(crate) fn usual_state(&self) -> (PathBuf, String) {
-        match self
-            .directory
+    /// One that is known only from its versions in a state.
+    pub(crate) fn deployed(directory: &Path, name: String) -> Self {
+        Self { directory: directory.to_owned(), name, vars: Vars::new(), is_project: false }
+    }
+
+    /// The folder that its usual state is in.
+    pub(crate) fn home(&self) -> &Path {
+        self.directory
             .parent()
             .filter(|_| self.is_project && self.directory.ends_with("config"))
-        {
-            Some(project) => (project.join(".ratchetflow"), PROJECT_ROOT.to_owned()),
-            None => (self.directory.join(".ratchetflow"), self.root().to_owned()),
-        }
+            .unwrap_or(&self.directory)
     }
 
     fn root(&self) -> &str {
@@ -107,9 +108,11 @@ impl PipelineFile {
 
     pub(crate) fn load(&self, path: &str) -> io::Result<String> {
         if path == PROJECT_ROOT {
-            let folders = fs::read_dir(&self.directory)?
-                .flatten()
-                .filter(|entry| entry.path().join("workflow.yaml").exists());
+            let folders = fs::read_dir(&self.directory)?.flatten().filter(|entry| {
+                ["workflow.yaml", "workflow.yml"]
+                    .iter()
+                    .any(|name| entry.path().join(name).exists())
+            });
             let names: std::collections::BTreeSet<_> =
                 folders.map(|entry| format!("{}\n", entry.file_name().display())).collect();
             return Ok(names.into_iter().collect());

@@ -70,6 +70,8 @@ pub struct Admitted<'c> {
     connection: Arc<Connection>,
     tool: Arc<Tool>,
     pub repeat: Repeat,
+    /// Further fields of the request's `_meta`.
+    pub meta: Vec<(String, String)>,
     _turn: Turn,
 }
 
@@ -103,7 +105,15 @@ impl Server {
                 check_arguments(contract.input.as_ref(), call.arguments)?;
             }
             let repeat = contract.repeat;
-            Ok(Admitted { server: self.clone(), call, connection, tool, repeat, _turn: turn })
+            Ok(Admitted {
+                server: self.clone(),
+                call,
+                connection,
+                tool,
+                repeat,
+                meta: Vec::new(),
+                _turn: turn,
+            })
         };
         admit.await.map_err(|fault| self.present(fault, Some(call.tool)))
     }
@@ -185,6 +195,10 @@ impl Admitted<'_> {
         params.input_responses = (!round.responses.is_empty()).then(|| round.responses.clone());
         params.request_state = round.state.clone();
         let mut request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
+        for (key, value) in &self.meta {
+            rmcp::model::GetMeta::get_meta_mut(&mut request)
+                .insert(key.clone(), value.as_str().into());
+        }
         if let Some(key) = &self.server.declared.identity_meta_key
             && *self.call.identity != Identity::default()
         {

@@ -94,6 +94,17 @@ impl Environment {
         entries.iter().map(resolve).collect()
     }
 
+    /// The variables whose names start like this.
+    pub fn starting_with<'e>(
+        &'e self,
+        prefix: &'e str,
+    ) -> impl Iterator<Item = (String, String)> + 'e {
+        self.values
+            .keys()
+            .filter(move |name| name.starts_with(prefix))
+            .filter_map(|name| Some((name.clone(), self.get(name)?.to_owned())))
+    }
+
     pub fn inherited(&self) -> impl Iterator<Item = (&'static str, &str)> {
         INHERITED.iter().filter_map(|name| Some((*name, self.get(name)?)))
     }

@@ -16,8 +16,7 @@ pub struct Case {
     pub handlers: BTreeMap<String, Fake>,
     /// These two are by step.
     pub turns: BTreeMap<String, Vec<ScriptedTurn>>,
-    /// Exit codes and outputs.
-    pub commands: BTreeMap<String, Vec<(i32, String)>>,
+    pub commands: BTreeMap<String, Vec<ScriptedCommand>>,
     pub real_commands: Vec<String>,
     pub denied: Vec<String>,
     pub answers: Vec<ScriptedAnswer>,
@@ -42,7 +41,15 @@ pub struct FakeReply {
 }
 
 #[derive(Debug)]
+pub struct ScriptedCommand {
+    pub run: Option<String>,
+    pub code: i32,
+    pub stdout: String,
+}
+
+#[derive(Debug)]
 pub struct ScriptedTurn {
+    pub after: Option<String>,
     pub text: Option<String>,
     pub calls: Vec<CallPattern>,
     pub error: Option<String>,

@@ -28,6 +28,29 @@ impl Plan {
         named(&self.resources, "resource", name, |resource| &resource.name)
     }
 
+    /// Whether the job, or one that it calls, keeps files from one step to the next.
+    pub fn makes_artifacts(&self, job: &Job) -> bool {
+        let only_calls = |grant: &crate::Grant| match &grant.kind {
+            crate::GrantKind::Mcp { server, .. } => server.workspace_folder().is_none(),
+            crate::GrantKind::Builtin(tool) => matches!(
+                tool,
+                crate::Builtin::ReadFile | crate::Builtin::ListDir | crate::Builtin::SearchFiles
+            ),
+            _ => false,
+        };
+        job.all_steps().iter().any(|step| match &step.kind {
+            StepKind::Get(_) => true,
+            StepKind::Task(task) => !task.outputs.is_empty(),
+            StepKind::Agent(step) => {
+                !step.outputs.is_empty() || !step.agent.grants.iter().all(only_calls)
+            }
+            StepKind::Job { name, inline: None, .. } => {
+                self.job(name).is_ok_and(|callee| self.makes_artifacts(callee))
+            }
+            _ => false,
+        })
+    }
+
     /// What calls this server: `job NAME`, `resource NAME`.
     pub fn users_of(&self, server: &str) -> Vec<String> {
         let of_resources = self.resources.iter().flat_map(|resource| resource.tool_uses());

@@ -63,6 +63,7 @@ impl FromRequestParts<Arc<App>> for Session {
                     engine: engine.clone(),
                     access,
                     idempotency_key,
+                    trace: crate::session::trace_context(|name| headers.get(name)?.to_str().ok()),
                     patience: app.settings.sync_wait_max,
                 });
             }

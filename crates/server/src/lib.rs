@@ -4,6 +4,7 @@ mod api;
 mod body;
 mod clients;
 mod guard;
+mod health;
 mod listener;
 mod mcp;
 mod refusal;
@@ -16,7 +17,7 @@ pub use clients::{ClientConfiguration, client_configurations};
 pub use mcp::serve_stdio;
 
 use axum::routing::{any, get, post};
-use axum::{Json, Router, middleware};
+use axum::{Router, middleware};
 use ratchetflow::Engine;
 use std::{io, sync::Arc, time::Duration};
 use tokio::net::TcpListener;
@@ -31,6 +32,7 @@ pub struct Settings {
     pub public_url: Option<Url>,
     /// Whether guests may sign in to the studio.
     pub demo: bool,
+    pub metrics_token: Option<String>,
 }
 
 struct App {
@@ -73,12 +75,14 @@ pub async fn serve_http(
     let router = Router::new()
         .route("/mcp", any(mcp::handle))
         .route("/mcp/", any(mcp::handle))
+        .route("/metrics", get(health::metrics))
         .nest("/api/v1", api::routes())
         .merge(studio::routes())
         .layer(middleware::from_fn_with_state(app.clone(), guard::check_site))
         // Its token is its guard, and senders know it by any name.
         .route("/check/{resource}", post(webhook::check))
-        .route("/healthz", get(async || Json(serde_json::json!({"status": "ok"}))))
+        .route("/healthz", get(health::live))
+        .route("/readyz", get(health::ready))
         .with_state(app.clone());
     // A proxy may strip the prefix or pass it on.
     let router = if app.prefix.is_empty() {

@@ -2,7 +2,9 @@
 
 use crate::schemas;
 use ratchetflow::plan::Schema;
-use ratchetflow::{Access, Code, Engine, Error, Response, Result, RunHandle, RunResult, Start};
+use ratchetflow::{
+    Access, Code, Engine, Error, Response, Result, RunHandle, RunResult, Start, TraceHeaders,
+};
 use serde_json::Value;
 use std::{sync::Arc, time::Duration};
 
@@ -12,6 +14,7 @@ pub(crate) struct Session {
     pub(crate) engine: Engine,
     pub(crate) access: Arc<Access>,
     pub(crate) idempotency_key: Option<String>,
+    pub(crate) trace: TraceHeaders,
     /// How long a call waits for its run before it reports `running`.
     pub(crate) patience: Duration,
 }
@@ -23,6 +26,7 @@ impl Session {
             input,
             source: "API",
             idempotency_key: self.idempotency_key.as_deref(),
+            trace: self.trace.clone(),
             ..Start::default()
         };
         self.engine.start(start, &self.access.caller).await
@@ -58,6 +62,14 @@ impl Session {
         self.engine.answer(&run_id, response, &self.access.caller).await?;
         self.follow(&run_id, self.patience).await
     }
+}
+
+/// The W3C trace context among a request's headers, or in its `_meta`.
+pub(crate) fn trace_context<'t>(get: impl Fn(&str) -> Option<&'t str>) -> TraceHeaders {
+    let given = |name: &str| {
+        Some((name.to_owned(), get(name).filter(|value| value.len() <= 512)?.to_owned()))
+    };
+    ["traceparent", "tracestate"].into_iter().map_while(given).collect()
 }
 
 pub(crate) fn check(schema: &Schema, arguments: &Value) -> Result<()> {

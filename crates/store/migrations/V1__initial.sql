@@ -16,7 +16,25 @@ CREATE TABLE owners (
     id       TEXT PRIMARY KEY,
     pipeline TEXT NOT NULL,
     -- The jobs whose runs it takes up when they become ready: a list, or null for all.
-    serves   TEXT
+    serves   TEXT,
+    -- Where it keeps artifacts.
+    artifacts TEXT NOT NULL,
+    -- On PostgreSQL, when it last renewed its lease.
+    seen_at  BIGINT NOT NULL
+);
+
+-- The version that a server with no files runs.
+CREATE TABLE deployments (
+    pipeline TEXT PRIMARY KEY,
+    version  TEXT NOT NULL
+);
+
+-- OAuth logins, encrypted.
+CREATE TABLE logins (
+    key          TEXT PRIMARY KEY,
+    sealed       TEXT,
+    holder       TEXT NOT NULL,
+    locked_until BIGINT NOT NULL
 );
 
 CREATE TABLE runs (
@@ -85,7 +103,7 @@ CREATE TABLE journal (
     key      TEXT NOT NULL,
     position BIGINT NOT NULL,
     record   TEXT NOT NULL,
-    PRIMARY KEY (run_id, key)
+    PRIMARY KEY (run_id, position)
 ) {clustered};
 
 CREATE TABLE waits (

@@ -4,6 +4,9 @@ use crate::sql::Tx;
 use crate::{RunKey, RunStart, Store, Subject, keys, marks, work};
 use ratchetflow_plan::{Code, Error, Result};
 
+/// Held while runs are counted against their limits.
+pub(crate) const LIMITS: &str = "limits";
+
 /// One version of a resource.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Take {
@@ -124,6 +127,7 @@ impl Store {
             return Ok(false);
         }
         self.write(work!(|tx| {
+            tx.exclude(LIMITS).await?;
             let sql = "UPDATE runs SET queued = 0 WHERE pipeline = ?1 AND id = ?2 AND queued = 1";
             if !has_room(&mut tx, &run).await? || tx.execute(sql, &[&run.id]).await? == 0 {
                 return Ok(false);

@@ -1,16 +1,29 @@
 //! What an owner does to its run: claim it, append to its journal, and park or end it.
 
-use crate::sql::{FromRow, Json, Params, Row, Tx};
+use crate::sql::{FromRow, Json, Params, Row, ToCell, Tx};
 use crate::{
     Admission, Metrics, Millis, Notice, Run, RunStart, Status, Store, Take, Wait, admission, keys,
     notices, runs, waits, work,
 };
 use ratchetflow_plan::{Error, Result};
 use serde_json::Value;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 /// Raised when records change so that an earlier release could not replay them.
 const JOURNAL_FORMAT: i64 = 1;
+
+/// Statements for one to eight entries.
+static INSERT_ENTRIES: LazyLock<[String; 8]> = LazyLock::new(|| {
+    std::array::from_fn(|more| {
+        let rows: Vec<_> = (1..=more + 1)
+            .map(|row| format!("(?2, ?{}, ?{}, ?{})", 3 * row, 3 * row + 1, 3 * row + 2))
+            .collect();
+        format!(
+            "INSERT INTO journal (run_id, key, position, record) VALUES {} ON CONFLICT DO NOTHING",
+            rows.join(", ")
+        )
+    })
+});
 
 #[derive(Clone, Debug)]
 pub struct JournalEntry {
@@ -89,7 +102,13 @@ impl Store {
                        SELECT COUNT(*) FROM runs AS other
                        WHERE other.pipeline = ?1 AND other.status = 'running' AND other.queued = 0
                          AND other.job || '' = runs.job AND other.id <> ?2 AND other.owner IS NOT NULL))";
-        let claim = work!(|tx| tx.execute(sql, &[&id, &owner, &JOURNAL_FORMAT]).await);
+        let claim = work!(|tx| {
+            let limited = "SELECT job FROM runs WHERE id = ?2 AND max_in_flight IS NOT NULL";
+            if tx.first::<String>(limited, &[&id]).await?.is_some() {
+                tx.exclude(admission::LIMITS).await?;
+            }
+            tx.execute(sql, &[&id, &owner, &JOURNAL_FORMAT]).await
+        });
         // The journal may be long, so it is read beside the writer rather than in it.
         if self.write(claim).await? == 1 { self.run_with_journal(run_id).await } else { Ok(None) }
     }
@@ -98,34 +117,53 @@ impl Store {
         let id = run_id.to_owned();
         self.read(work!(|tx| {
             let Some(run) = runs::load(&mut tx, &id).await? else { return Ok(None) };
-            let sql = "SELECT key, position, record FROM journal WHERE run_id = ?2";
-            let mut journal: Vec<JournalEntry> = tx.all(sql, &[&id]).await?;
-            journal.sort_unstable_by_key(|entry| entry.position);
+            let sql =
+                "SELECT key, position, record FROM journal WHERE run_id = ?2 ORDER BY position";
+            let journal = tx.all(sql, &[&id]).await?;
             Ok(Some(Claim { run, journal }))
         }))
         .await
     }
 
+    /// Trying it again after an error stores nothing twice.
     pub async fn commit(&self, commit: Arc<Commit>) -> Result<Committed> {
-        self.write(work!(|tx| {
+        let is_contested = commit
+            .admission
+            .as_ref()
+            .is_some_and(|admission| admission.is_contested() || !admission.retakes.is_empty());
+        let work = work!(|tx| {
             if !write_run(&mut tx, &commit).await? {
                 return Ok(Committed::Fenced);
             }
             let id = &commit.run.id;
-if let Some(admission) = &commit.admission { admission::apply(&mut tx, &commit.run, admission).await?; }
-for artifact in &commit.artifacts {
-    let sql = "INSERT INTO artifact_uses (run_id, artifact) VALUES (?2, ?3) ON CONFLICT DO NOTHING";
-    tx.execute(sql, &[id, artifact]).await?;
-}
-if let Transition::End { passed, releases_keys, .. } = &commit.transition {
- if *releases_keys { keys::release(&mut tx, id).await?; } admission::discharge(&mut tx, &commit.run, passed).await?; }
-            for entry in &commit.entries {
-                let sql =
-                    "INSERT INTO journal (run_id, key, position, record) VALUES (?2, ?3, ?4, ?5)";
-                tx.execute(sql, &[id, &entry.key, &entry.position, &entry.record]).await?;
+            if let Some(admission) = &commit.admission {
+                admission::apply(&mut tx, &commit.run, admission).await?;
             }
-            for notice in &commit.notices { notices::insert(&mut tx, notice).await?; }
-for wait in &commit.opened_waits {
+            for artifact in &commit.artifacts {
+                let sql = "INSERT INTO artifact_uses (run_id, artifact) VALUES (?2, ?3) ON CONFLICT DO NOTHING";
+                tx.execute(sql, &[id, artifact]).await?;
+            }
+            if let Transition::End { passed, releases_keys, .. } = &commit.transition {
+                if *releases_keys {
+                    keys::release(&mut tx, id).await?;
+                }
+                admission::discharge(&mut tx, &commit.run, passed).await?;
+            }
+            for entries in commit.entries.chunks(INSERT_ENTRIES.len()) {
+                let mut params: Vec<&(dyn ToCell + Sync)> = vec![id];
+                entries.iter().for_each(|entry| {
+                    params.extend([
+                        &entry.key as &(dyn ToCell + Sync),
+                        &entry.position,
+                        &entry.record,
+                    ])
+                });
+                tx.execute(&INSERT_ENTRIES[entries.len() - 1], &params).await?;
+            }
+            for notice in &commit.notices {
+                notices::insert(&mut tx, notice).await?;
+            }
+            for wait in &commit.opened_waits {
                 waits::insert(&mut tx, wait).await?;
             }
             if let Transition::Park { wakeups } = &commit.transition {
@@ -135,10 +173,13 @@ for wait in &commit.opened_waits {
                     return Ok(Committed::NotParked);
                 }
             }
-            
-Ok(Committed::Done)
-        }))
-        .await
+
+            if matches!(commit.transition, Transition::Queue | Transition::Release) {
+                tx.signal().await?;
+            }
+            Ok(Committed::Done)
+        });
+        if is_contested { self.write(work).await } else { self.write_uncontested(work).await }
     }
 }
 

@@ -7,12 +7,17 @@
 
 mod admission;
 mod artifacts;
+mod clock;
+mod copy;
 mod fetch_cache;
 mod journal;
 mod keys;
+mod logins;
 mod marks;
+mod migrations;
 mod notices;
 mod owners;
+mod postgres;
 mod pruning;
 mod rates;
 mod resources;
@@ -26,6 +31,7 @@ mod waits;
 
 pub use admission::{Admission, Take};
 pub use artifacts::Artifacts;
+pub use clock::{Millis, now};
 pub use journal::{Claim, Commit, Committed, JournalEntry, Transition};
 pub use keys::RunKey;
 pub use marks::Subject;
@@ -40,16 +46,11 @@ pub use versions::SavedVersion;
 pub use waits::{Answer, Question, Wait, WaitKind, WaitState};
 
 use futures::future::BoxFuture;
+use postgres::Mode;
 use ratchetflow_plan::Result;
 use sql::Tx;
-use std::{path::Path, sync::Arc, time::SystemTime};
-
-/// Milliseconds since 1970.
-pub type Millis = i64;
-
-pub fn now() -> Millis {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
-}
+use std::{path::Path, sync::Arc};
+use tokio::sync::Notify;
 
 /// A new id. Ids sort by time, which keeps inserts at the end of their tables.
 pub fn new_id() -> String {
@@ -63,48 +64,99 @@ pub fn is_id(text: &str) -> bool {
 /// One pipeline's part of a database. Clones share their connections.
 #[derive(Clone)]
 pub struct Store {
-    database: Arc<sqlite::Database>,
+    database: Database,
     pipeline: Arc<str>,
     pub artifacts: Arc<Artifacts>,
+    /// Rings when another node has made work.
+    pub signals: Arc<Notify>,
+}
+
+#[derive(Clone)]
+enum Database {
+    Sqlite(Arc<sqlite::Database>),
+    Postgres(Arc<postgres::Database>),
 }
 
 impl Store {
     /// Opens the state in `directory`, creating and migrating it as needed.
-    pub fn open(directory: &Path, pipeline: &str) -> Result<Self> {
-        Ok(Self {
-            database: sqlite::Database::open(directory)?.into(),
-            pipeline: pipeline.into(),
-            artifacts: Artifacts::in_directory(directory.join("artifacts")).into(),
-        })
+    pub fn open(directory: &Path, pipeline: &str, artifacts: Artifacts) -> Result<Self> {
+        Ok(Self::new(
+            Database::Sqlite(sqlite::Database::open(directory)?.into()),
+            pipeline,
+            artifacts,
+        ))
+    }
+
+    /// Opens the state in a PostgreSQL database, creating and migrating its tables as needed.
+    pub async fn connect(url: &str, pipeline: &str, artifacts: Artifacts) -> Result<Self> {
+        Ok(Self::new(
+            Database::Postgres(postgres::Database::open(url).await?.into()),
+            pipeline,
+            artifacts,
+        ))
     }
 
     /// A state that ends with the process.
     pub fn in_memory(pipeline: &str) -> Result<Self> {
-        Ok(Self {
-            database: sqlite::Database::in_memory()?.into(),
+        Ok(Self::new(
+            Database::Sqlite(sqlite::Database::in_memory()?.into()),
+            pipeline,
+            Artifacts::temporary(),
+        ))
+    }
+
+    fn new(database: Database, pipeline: &str, artifacts: Artifacts) -> Self {
+        Self {
+            database,
             pipeline: pipeline.into(),
-            artifacts: Artifacts::temporary().into(),
-        })
+            artifacts: artifacts.into(),
+            signals: Arc::default(),
+        }
     }
 
     /// Another pipeline's part of the same database.
     pub fn for_pipeline(&self, pipeline: &str) -> Self {
-        Self { pipeline: pipeline.into(), ..self.clone() }
+        Self { pipeline: pipeline.into(), signals: Arc::default(), ..self.clone() }
     }
 
     /// If it is, no crash can leave a part of it behind, so the order of its writes is free.
     pub fn is_in_memory(&self) -> bool {
-        self.database.is_in_memory()
+        matches!(&self.database, Database::Sqlite(database) if database.is_in_memory())
     }
 
-    /// Runs `work` atomically, grouped with other writes into one sync.
+    /// Whether other machines may be using it.
+    pub fn is_shared(&self) -> bool {
+        matches!(self.database, Database::Postgres(_))
+    }
+
+    /// Runs `work` atomically. Once first polled, it happens even if the future is dropped.
     async fn write<T: Send + 'static>(&self, work: impl Work<T>) -> Result<T> {
-        self.database.write(self.pipeline.clone(), work).await
+        match &self.database {
+            Database::Sqlite(database) => database.write(self.pipeline.clone(), work).await,
+            Database::Postgres(database) => {
+                Box::pin(database.transact(self.pipeline.clone(), Mode::Write, work)).await
+            }
+        }
+    }
+
+    /// Like [`Self::write`], for work on one's own run that no other can make fail.
+    async fn write_uncontested<T: Send + 'static>(&self, work: impl Work<T>) -> Result<T> {
+        match &self.database {
+            Database::Sqlite(database) => database.write(self.pipeline.clone(), work).await,
+            Database::Postgres(database) => {
+                database.write_shared(self.pipeline.clone(), work).await
+            }
+        }
     }
 
     /// Runs `work` on one snapshot of what is synced.
     async fn read<T: Send + 'static>(&self, work: impl Work<T>) -> Result<T> {
-        self.database.read(self.pipeline.clone(), work).await
+        match &self.database {
+            Database::Sqlite(database) => database.read(self.pipeline.clone(), work).await,
+            Database::Postgres(database) => {
+                Box::pin(database.transact(self.pipeline.clone(), Mode::Read, work)).await
+            }
+        }
     }
 }
 

@@ -39,7 +39,7 @@ impl Store {
     /// Counts an attempt and puts the next off by `delay`. False if another process has.
     pub async fn claim_notice(&self, notice: &Notice, delay: Millis) -> Result<bool> {
         let (id, attempts) = (notice.id.clone(), notice.attempts);
-        let sql = "UPDATE notices SET attempts = attempts + 1, due_at = CAST(?4 AS BIGINT) + ?5
+        let sql = "UPDATE notices SET attempts = attempts + 1, due_at = ?4 + ?5
             WHERE id = ?2 AND attempts = ?3 AND due_at IS NOT NULL";
         self.write(work!(|tx| Ok(tx.execute(sql, &[&id, &attempts, &Now, &delay]).await? == 1)))
             .await
@@ -49,9 +49,18 @@ impl Store {
     pub async fn reschedule_notice(&self, id: &str, delay: Option<Millis>) -> Result<()> {
         let id = id.to_owned();
         self.write(work!(|tx| match delay {
-            Some(delay) => tx.execute("UPDATE notices SET due_at = CAST(?3 AS BIGINT) + ?4 WHERE id = ?2 AND due_at IS NOT NULL", &[&id, &Now, &delay]).await,
-            None => tx.execute("UPDATE notices SET due_at = NULL, body = NULL WHERE id = ?2", &[&id]).await,
-        })).await.map(drop)
+            Some(delay) =>
+                tx.execute(
+                    "UPDATE notices SET due_at = ?3 + ?4 WHERE id = ?2 AND due_at IS NOT NULL",
+                    &[&id, &Now, &delay]
+                )
+                .await,
+            None =>
+                tx.execute("UPDATE notices SET due_at = NULL, body = NULL WHERE id = ?2", &[&id])
+                    .await,
+        }))
+        .await
+        .map(drop)
     }
 }
 

@@ -1,12 +1,21 @@
 //! The processes that walk runs. One run has one owner, and a dead owner's runs become ready.
 
-use crate::{Store, new_id, sql::Json, sqlite::Presence, work};
-use ratchetflow_plan::Result;
+use crate::sql::{Json, Now};
+use crate::{Database, Store, new_id, postgres, work};
+use ratchetflow_plan::{Error, Result};
+use tokio_util::task::AbortOnDropHandle;
 
 /// This process's right to own runs. Dropping it, or dying, gives them all up.
 pub struct Owner {
     pub id: String,
-    _presence: Option<Presence>,
+    _presence: Box<dyn Send + Sync>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Registration {
+    id: String,
+    serves: Serves,
+    artifacts: String,
 }
 
 /// The jobs whose runs a process promises to take up when they become ready.
@@ -38,42 +47,108 @@ impl Serves {
 
 impl Store {
     pub async fn register_owner(&self, serves: Serves) -> Result<Owner> {
-        let id = new_id();
-        let owner = Owner { _presence: self.database.announce(&id)?, id: id.clone() };
-        let sql = "INSERT INTO owners (pipeline, id, serves) VALUES (?1, ?2, ?3)";
-        self.write(work!(|tx| tx.execute(sql, &[&id, &Json(serves)]).await)).await?;
-        Ok(owner)
+        let artifacts = if self.is_shared() { self.artifacts.place().await } else { String::new() };
+        let registration = Registration { id: new_id(), serves, artifacts };
+        let presence: Box<dyn Send + Sync> = match &self.database {
+            Database::Sqlite(database) => Box::new(database.announce(&registration.id)?),
+            Database::Postgres(database) => Box::new(AbortOnDropHandle::new(tokio::spawn(
+                postgres::keep_lease(database.clone(), self.clone(), registration.clone()),
+            ))),
+        };
+        let owner = Owner { id: registration.id.clone(), _presence: presence };
+        self.save_owner(registration).await.map(|()| owner)
+    }
+
+    pub(crate) async fn save_owner(
+        &self,
+        Registration { id, serves, artifacts }: Registration,
+    ) -> Result<()> {
+        let sql = "INSERT INTO owners (pipeline, id, serves, artifacts, seen_at) VALUES (?1, ?2, ?3, ?4, ?5)
+            ON CONFLICT (id) DO UPDATE SET seen_at = ?5";
+        self.write(work!(|tx| tx
+            .execute(sql, &[&id, &Json(serves), &artifacts, &Now])
+            .await
+            .map(drop)))
+            .await
+    }
+
+    /// Spares other nodes the wait for the lease to lapse.
+    pub async fn retire(&self, owner: &str) -> Result<()> {
+        let id = owner.to_owned();
+        self.write(work!(|tx| tx
+            .execute("DELETE FROM owners WHERE id = ?2", &[&id])
+            .await
+            .map(drop)))
+            .await
     }
 
     /// Whether some live process takes up this job's ready runs.
     pub async fn is_served(&self, job: &str) -> Result<bool> {
-        let owners = self.owners().await?;
-        Ok(owners
-            .iter()
-            .any(|(id, Json(serves))| serves.includes(job) && self.database.is_alive(id)))
+        Ok(self.owners().await?.0.iter().any(|owner| owner.serves.includes(job)))
     }
 
-    /// Makes the runs of dead owners ready. False if all are alive.
+    /// Refuses if a live node that serves this job could not read our artifacts.
+    pub async fn check_artifacts_are_shared(&self, job: &str) -> Result<()> {
+        let ours = self.artifacts.place().await;
+        if self
+            .owners()
+            .await?
+            .0
+            .iter()
+            .any(|owner| owner.serves.includes(job) && owner.artifacts != ours)
+        {
+            return Err(Error::configuration(format!(
+                "job `{job}` makes artifacts, and another node keeps them elsewhere; give every node the same `--artifacts s3://…`"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Makes the runs of dead owners ready. False if there were none.
     pub async fn release_dead_owners(&self) -> Result<bool> {
-        let mut found = false;
-        for (id, _) in self.owners().await? {
-            if self.database.is_alive(&id) {
-                continue;
-            }
-            found = true;
-            self.write(work!(|tx| {
-                let release = "UPDATE runs SET owner = NULL
-                    WHERE pipeline = ?1 AND status = 'running' AND queued = 0 AND owner = ?2";
-                tx.execute(release, &[&id]).await?;
-                tx.execute("DELETE FROM owners WHERE pipeline = ?1 AND id = ?2", &[&id]).await
+        for dead in self.owners().await?.1 {
+            self.retire(&dead.id).await?;
+        }
+        macro_rules! orphans {
+            ($verb:literal) => {
+                concat!($verb, " WHERE pipeline = ?1 AND status = 'running' AND queued = 0 AND owner IS NOT NULL
+                    AND NOT EXISTS (SELECT 1 FROM owners WHERE owners.id = runs.owner)")
+            };
+        }
+        if self
+            .read(work!(|tx| tx.first::<String>(orphans!("SELECT id FROM runs"), &[]).await))
+            .await?
+            .is_none()
+        {
+            return Ok(false);
+        }
+        self.write(work!(|tx| Ok(tx
+            .execute(orphans!("UPDATE runs SET owner = NULL"), &[])
+            .await?
+            > 0)))
+            .await
+    }
+
+    /// The living and the dead.
+    async fn owners(&self) -> Result<(Vec<Registration>, Vec<Registration>)> {
+        let (sql, has_leases) =
+            ("SELECT id, serves, artifacts FROM owners WHERE pipeline = ?1", self.is_shared());
+        let (owners, lapsed): (Vec<_>, Vec<String>) = self
+            .read(work!(|tx| {
+                Ok((
+                    tx.all(sql, &[]).await?,
+                    if has_leases { tx.all(postgres::DEAD_OWNERS, &[]).await? } else { Vec::new() },
+                ))
             }))
             .await?;
-        }
-        Ok(found)
-    }
-
-    async fn owners(&self) -> Result<Vec<(String, Json<Serves>)>> {
-        let sql = "SELECT id, serves FROM owners WHERE pipeline = ?1";
-        self.read(work!(|tx| tx.all(sql, &[]).await)).await
+        let owners = owners.into_iter().map(|(id, Json(serves), artifacts)| Registration {
+            id,
+            serves,
+            artifacts,
+        });
+        Ok(owners.partition(|owner| match &self.database {
+            Database::Sqlite(database) => database.is_alive(&owner.id),
+            Database::Postgres(_) => !lapsed.contains(&owner.id),
+        }))
     }
 }

@@ -201,5 +201,6 @@ pub(crate) async fn load(tx: &mut Tx<'_>, id: &String) -> Result<Option<Run>> {
 pub(crate) async fn wake(tx: &mut Tx<'_>, id: &String) -> Result<bool> {
     let sql = "UPDATE runs SET status = 'running', wakeups = wakeups + 1
         WHERE pipeline = ?1 AND id = ?2 AND status IN ('running', 'waiting')";
+    tx.signal().await?;
     Ok(tx.execute(sql, &[id]).await? == 1)
 }

@@ -2,50 +2,86 @@
 //!
 //! In every statement `?1` is the pipeline's name; the caller's parameters start at `?2`.
 
-use crate::sqlite;
+use crate::{postgres, sqlite};
 use ratchetflow_plan::{Code, Error, Result};
 use serde::{Serialize, de::DeserializeOwned};
 use std::{borrow::Cow, fmt};
 
 /// An open transaction.
 pub(crate) struct Tx<'t> {
-    pub(crate) connection: &'t mut rusqlite::Connection,
+    pub(crate) link: Link<'t>,
     pub(crate) pipeline: &'t str,
+}
+
+pub(crate) enum Link<'l> {
+    Sqlite(&'l mut rusqlite::Connection),
+    Postgres(&'l deadpool_postgres::ClientWrapper),
 }
 
 pub(crate) type Params<'p> = &'p [&'p (dyn ToCell + Sync)];
 
 impl Tx<'_> {
     /// Returns how many rows changed.
-    pub(crate) async fn execute(&mut self, sql: &'static str, params: Params<'_>) -> Result<u64> {
-        sqlite::execute(self.connection, sql, self.pipeline, params)
+    pub(crate) async fn execute(&mut self, sql: &str, params: Params<'_>) -> Result<u64> {
+        match &mut self.link {
+            Link::Sqlite(connection) => sqlite::execute(connection, sql, self.pipeline, params),
+            Link::Postgres(client) => {
+                Box::pin(postgres::execute(client, sql, self.pipeline, params)).await
+            }
+        }
     }
 
     pub(crate) async fn all<T: FromRow>(
         &mut self,
-        sql: &'static str,
+        sql: &str,
         params: Params<'_>,
     ) -> Result<Vec<T>> {
-        let rows = sqlite::query(self.connection, sql, self.pipeline, params)?;
+        let rows = match &mut self.link {
+            Link::Sqlite(connection) => sqlite::query(connection, sql, self.pipeline, params)?,
+            Link::Postgres(client) => {
+                Box::pin(postgres::query(client, sql, self.pipeline, params)).await?
+            }
+        };
         rows.into_iter().map(|cells| T::from_row(&mut Row(cells.into_iter()))).collect()
+    }
+
+    /// Keeps out every other transaction that asks for this name, until this one ends.
+    /// SQLite's writers are alone anyway.
+    pub(crate) async fn exclude(&mut self, name: &str) -> Result<()> {
+        self.on_postgres(postgres::EXCLUDE, &[&name.to_owned()]).await
+    }
+
+    /// Has the other nodes look for work once this commits. On one machine they look often enough.
+    pub(crate) async fn signal(&mut self) -> Result<()> {
+        self.on_postgres(postgres::SIGNAL, &[]).await
+    }
+
+    async fn on_postgres(&mut self, sql: &str, params: Params<'_>) -> Result<()> {
+        if matches!(self.link, Link::Postgres(_)) {
+            self.execute(sql, params).await?;
+        }
+        Ok(())
     }
 
     pub(crate) async fn first<T: FromRow>(
         &mut self,
-        sql: &'static str,
+        sql: &str,
         params: Params<'_>,
     ) -> Result<Option<T>> {
         Ok(self.all(sql, params).await?.into_iter().next())
     }
 }
 
+#[derive(Clone, Debug)]
 pub(crate) enum Cell<'c> {
     Null,
+    /// A null that is sent as a number. PostgreSQL wants to know.
+    NoInteger,
     Integer(i64),
     Text(Cow<'c, str>),
 }
 
-pub(crate) struct Row(std::vec::IntoIter<Cell<'static>>);
+pub(crate) struct Row(pub(crate) std::vec::IntoIter<Cell<'static>>);
 
 impl Row {
     /// The next column, in the order of the `SELECT`.
@@ -73,6 +109,10 @@ pub(crate) trait FromRow: Sized {
 pub(crate) fn damaged(why: impl fmt::Display) -> Error {
     let message = format!("the state database is damaged ({why}); restore it from a backup");
     Error::new(Code::StateUnavailable, message)
+}
+
+pub(crate) fn unavailable(why: impl fmt::Display) -> Error {
+    Error::new(Code::StateUnavailable, why.to_string())
 }
 
 /// The time at which the statement runs.
@@ -149,9 +189,15 @@ impl FromCell for String {
     }
 }
 
-impl<T: ToCell> ToCell for Option<T> {
+impl ToCell for Option<String> {
     fn to_cell(&self) -> Cell<'_> {
-        self.as_ref().map_or(Cell::Null, T::to_cell)
+        self.as_ref().map_or(Cell::Null, ToCell::to_cell)
+    }
+}
+
+impl ToCell for Option<i64> {
+    fn to_cell(&self) -> Cell<'_> {
+        self.map_or(Cell::NoInteger, Cell::Integer)
     }
 }
 

@@ -54,6 +54,7 @@ impl Store {
         password_hash: String,
     ) -> Result<bool> {
         self.write(work!(|tx| {
+            tx.exclude("setup").await?;
             let sql = "DELETE FROM sessions WHERE kind = 'setup' AND hash = ?2 AND expires_at > ?3
                 AND NOT EXISTS (SELECT 1 FROM users)";
             if tx.execute(sql, &[&setup_hash, &Now]).await? == 0 {
@@ -94,7 +95,8 @@ impl Store {
         name: String,
         life: Millis,
     ) -> Result<()> {
-        let sql = "INSERT INTO sessions (hash, kind, name, expires_at) VALUES (?2, ?3, ?4, CAST(?5 AS BIGINT) + ?6)";
+        let sql =
+            "INSERT INTO sessions (hash, kind, name, expires_at) VALUES (?2, ?3, ?4, ?5 + ?6)";
         self.write(work!(|tx| tx.execute(sql, &[&hash, &kind, &name, &Now, &life]).await.map(drop)))
             .await
     }

@@ -27,7 +27,29 @@ impl Store {
             SELECT ?1, ?2, ?3, ?4, COALESCE(MAX(position), 0) + 1 FROM versions WHERE pipeline = ?1
             ON CONFLICT (pipeline, id)
             DO UPDATE SET position = excluded.position, saved_at = excluded.saved_at";
-        self.write(work!(|tx| { tx.execute(sql, &[&id, &sources, &Now]).await.map(drop) })).await
+        self.write(work!(|tx| {
+            tx.exclude("versions").await?;
+            tx.execute(sql, &[&id, &sources, &Now]).await.map(drop)
+        }))
+        .await
+    }
+
+    pub async fn set_deployed(&self, id: &str) -> Result<()> {
+        let id = id.to_owned();
+        let sql = "INSERT INTO deployments (pipeline, version) VALUES (?1, ?2) ON CONFLICT (pipeline) DO UPDATE SET version = ?2";
+        self.write(work!(|tx| {
+            tx.execute(sql, &[&id]).await?;
+            tx.signal().await
+        }))
+        .await
+    }
+
+    /// Each pipeline of the state that has been deployed, with its version.
+    pub async fn deployments(&self) -> Result<Vec<(String, String)>> {
+        self.read(work!(|tx| tx
+            .all("SELECT pipeline, version FROM deployments ORDER BY pipeline", &[])
+            .await))
+            .await
     }
 
     pub async fn latest_version_id(&self) -> Result<Option<String>> {

@@ -149,6 +149,7 @@ impl Store {
         self.write(work!(|tx| {
             let sql = "UPDATE waits SET state = ?3, answer = ?4 WHERE pipeline = ?1 AND id = ?2
                 AND state = 'open' AND (expires_at IS NULL OR expires_at > ?5)";
+            hold_run(&mut tx, &run_id).await?;
             let won = tx.execute(sql, &[&id, &state, &Json(answer), &Now]).await? == 1;
             Ok(won && runs::wake(&mut tx, &run_id).await?)
         }))
@@ -161,21 +162,20 @@ impl Store {
             WHERE pipeline = ?1 AND state = 'open' AND expires_at <= ?2 LIMIT 1000";
         let due: Vec<(String, String)> =
             self.read(work!(|tx| { tx.all(due, &[&Now]).await })).await?;
-        if due.is_empty() {
-            return Ok(());
-        }
-        self.write(work!(|tx| {
-            for (id, run_id) in &due {
-                let sql = "UPDATE waits SET state = 'expired'
-                    WHERE pipeline = ?1 AND id = ?2 AND state = 'open'";
-                if tx.execute(sql, &[id]).await? == 1 {
-                    runs::wake(&mut tx, run_id).await?;
-                }
-            }
-            Ok(())
+        let expire = |(id, run_id): (String, String)| {
+            self.write(work!(|tx| {
+            hold_run(&mut tx, &run_id).await?;
+            let sql = "UPDATE waits SET state = 'expired' WHERE pipeline = ?1 AND id = ?2 AND state = 'open'";
+            Ok(tx.execute(sql, &[&id]).await? == 1 && runs::wake(&mut tx, &run_id).await?)
         }))
-        .await
+        };
+        futures::future::try_join_all(due.into_iter().map(expire)).await.map(drop)
     }
+}
+
+/// Everybody locks a run before its waits, so that nobody deadlocks.
+async fn hold_run(tx: &mut Tx<'_>, run_id: &String) -> Result<()> {
+    tx.execute("UPDATE runs SET wakeups = wakeups WHERE id = ?2", &[run_id]).await.map(drop)
 }
 
 pub(crate) async fn of_run(tx: &mut Tx<'_>, run_id: &String) -> Result<Vec<Wait>> {
@@ -184,7 +184,7 @@ pub(crate) async fn of_run(tx: &mut Tx<'_>, run_id: &String) -> Result<Vec<Wait>
 
 pub(crate) async fn insert(tx: &mut Tx<'_>, wait: &Wait) -> Result<()> {
     let sql = "INSERT INTO waits (pipeline, id, run_id, key, kind, opened_at, expires_at, state, question, audience)
-        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)";
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (id) DO NOTHING";
     let Wait { id, run_id, key, kind, opened_at, expires_at, state, question, answer: _ } = wait;
     tx.execute(
         sql,

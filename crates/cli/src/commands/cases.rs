@@ -179,11 +179,12 @@ fn write_junit(path: &Path, name: &str, trials: &[Trial]) -> std::io::Result<()>
         } else {
             TestCaseStatus::success()
         };
-        status.set_description(trial.explanation());
+        status.set_message("it did not go as expected").set_description(trial.explanation());
         let mut case = TestCase::new(&trial.case.name, status);
         case.set_classname(&trial.case.job)
             .set_time(trial.verdicts.iter().map(|verdict| verdict.duration).sum::<Duration>());
         suite.add_test_case(case);
     }
+    path.parent().into_iter().try_for_each(fs::create_dir_all)?;
     fs::write(path, report.add_test_suite(suite).to_string().map_err(std::io::Error::other)?)
 }

@@ -3,6 +3,7 @@
 mod answer;
 mod cancel;
 mod cases;
+mod deploy;
 mod explain;
 mod inbox;
 mod init;
@@ -12,6 +13,7 @@ mod publish;
 mod run;
 mod runs;
 mod serve;
+mod state;
 mod test;
 mod token;
 mod triggers;
@@ -57,6 +59,11 @@ pub enum Command {
     /// Inspect, call, pin and log in to MCP servers
     #[command(subcommand)]
     Mcp(mcp::Command),
+    /// Make the file the version that servers without files run
+    Deploy(crate::target::Target),
+    /// Move or back up a state
+    #[command(subcommand)]
+    State(state::Command),
     /// Print the jobs as a Mermaid graph, with their tools and effects
     Explain(crate::target::Target),
     /// Print the pipeline file's JSON Schema, for editors
@@ -85,6 +92,8 @@ impl Command {
                 crate::output::data(String::from_utf8_lossy(&script).trim_end());
                 Ok(Exit::Succeeded)
             }
+            Self::Deploy(target) => deploy::run(&target, json).await,
+            Self::State(command) => state::run(command).await,
             Self::Serve(args) => serve::run(args).await,
             Self::Runs(args) => runs::run(args, json).await,
             Self::Inbox(args) => inbox::run(args, json).await,

@@ -45,6 +45,14 @@ pub async fn run(
             let yaml = serde_saphyr::to_string(&case).map_err(|error| {
                 ratchetflow::Error::new(ratchetflow::Code::Internal, error.to_string())
             })?;
+            warn_if_it_fails(
+                &target,
+                engine
+                    .version(&engine.transcript(&run_id, &operator()).await?.summary.version)
+                    .await?,
+                &yaml,
+            )
+            .await?;
             if json {
                 output::json(&case)
             } else {
@@ -91,6 +99,26 @@ pub async fn run(
         output::note(format!("for older runs, add --before {}", last.result.run_id));
     }
     Ok(Exit::Succeeded)
+}
+
+/// Not all that a run can meet has a fake, so the case is tried before it is handed over.
+async fn warn_if_it_fails(
+    target: &Target,
+    version: std::sync::Arc<ratchetflow::Version>,
+    yaml: &str,
+) -> Result<()> {
+    let engine = target.open_scratch(target.options()).await?;
+    for case in
+        ratchetflow::plan::read_cases("the case", yaml, &engine.deploy(version).await?.plan)?
+    {
+        for difference in engine.try_case(&case.into(), false).await?.differences {
+            output::warning(format!(
+                "the case needs an edit to pass: {} is {}",
+                difference.what, difference.actual
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn status(text: &str) -> Result<Status, &'static str> {

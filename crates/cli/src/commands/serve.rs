@@ -2,7 +2,9 @@ use crate::conduct::{exit_on_next_signal, next_signal};
 use crate::output::{self, Exit};
 use crate::target::{self, Target};
 use futures::future::join_all;
-use ratchetflow::{Engine, Error, Options, Result, Serves, plan::parse_duration};
+use ratchetflow::{
+    Engine, Error, Options, PipelineFile, Result, Serves, State, plan::parse_duration,
+};
 use ratchetflow_server::{Settings, serve_http, serve_stdio};
 use std::{num::NonZeroU32, path::PathBuf, time::Duration};
 use tokio::net::TcpListener;
@@ -10,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The pipeline files or project directories [default: .]
+    /// The pipeline files or project directories [default: those deployed to --state, or else .]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -67,11 +69,9 @@ fn public_url(text: &str) -> Result<url::Url, &'static str> {
         .ok_or("write it like https://flows.example or https://example.com/flows")
 }
 
-pub async fn run(mut args: Args) -> Result<Exit> {
-    if args.files.is_empty() {
-        args.files.push(".".into());
-    }
-    if args.stdio && args.files.len() > 1 {
+pub async fn run(args: Args) -> Result<Exit> {
+    let (files, is_deployed) = args.pipelines().await?;
+    if args.stdio && files.len() > 1 {
         return Err(Error::configuration("--stdio serves one file"));
     }
     let signal = next_signal();
@@ -90,16 +90,14 @@ pub async fn run(mut args: Args) -> Result<Exit> {
         .map(|url| url.as_str().trim_end_matches('/').to_owned())
         .or(address);
     let mut engines = Vec::new();
-    for file in &args.files {
-        engines.push(
-            open(
-                &args,
-                Target { file: file.clone(), settings: args.settings.clone() },
-                &engines,
-                &base_url,
-            )
-            .await?,
-        );
+    for file in &files {
+        if files.iter().filter(|other| other.name == file.name).count() > 1 {
+            return Err(Error::configuration(format!(
+                "two files are named {}; rename one",
+                file.name
+            )));
+        }
+        engines.push(open(&args, file, is_deployed, &base_url).await?);
     }
     let shutdown = CancellationToken::new();
     let serve = async {
@@ -124,24 +122,25 @@ pub async fn run(mut args: Args) -> Result<Exit> {
 
 async fn open(
     args: &Args,
-    target: Target,
-    others: &[Engine],
+    file: &PipelineFile,
+    is_deployed: bool,
     base_url: &Option<String>,
 ) -> Result<Engine> {
-    let file = target.pipeline()?;
-    if others.iter().any(|other| other.file().name == file.name) {
-        return Err(Error::configuration(format!("two files are named {}; rename one", file.name)));
-    }
     let options = Options {
         serves: if args.jobs.is_empty() { Serves::All } else { Serves::Only(args.jobs.clone()) },
         // Each client starts a stdio server of its own, which must not also start runs.
         poll_interval: Some(args.interval).filter(|_| !args.stdio && !args.no_watch),
-        reloads: !args.no_watch,
+        reloads: !args.no_watch && !is_deployed,
+        follows_deployments: is_deployed,
         public_url: base_url.clone(),
         start_rate_limit: NonZeroU32::new(args.trigger_rate_limit),
-        ..args.running.options(&target)
+        ..args.running.options(&args.target(".".into()))
     };
-    let engine = target.deploy(options).await?;
+    let read = (!is_deployed).then(|| file.read()).transpose()?;
+    let engine = Engine::open(file, options).await?;
+    if let Some(version) = read {
+        engine.deploy(version).await?;
+    }
     let version = engine.current().await?;
     engine.check_runnable(
         version
@@ -161,6 +160,27 @@ async fn open(
 }
 
 impl Args {
+    fn target(&self, file: PathBuf) -> Target {
+        Target { file, settings: self.settings.clone() }
+    }
+
+    /// The pipelines, and whether they come from the state instead of from files.
+    async fn pipelines(&self) -> Result<(Vec<PipelineFile>, bool)> {
+        let Some(state) = self.settings.state.as_deref().filter(|_| self.files.is_empty()) else {
+            let files = self.files.iter().cloned().chain(self.files.is_empty().then(|| ".".into()));
+            return Ok((
+                files.map(|file| self.target(file).pipeline()).collect::<Result<_>>()?,
+                false,
+            ));
+        };
+        match State::from(state).deployed(&target::working_directory()?).await? {
+            none if none.is_empty() => Err(Error::configuration(
+                "nothing is deployed to this state; name a file, or run `ratchetflow deploy`",
+            )),
+            deployed => Ok((deployed, true)),
+        }
+    }
+
     fn unusable(&self, error: std::io::Error) -> Error {
         Error::configuration(format!(
             "cannot listen on {}: {error}; choose another --listen",
@@ -180,12 +200,16 @@ async fn over_http(
     for engine in engines {
         engine.start_serving().await?;
     }
+    let setup_secret = engines[0].setup_secret().await?;
     output::note(format!("listening on http://{}", listener.local_addr().map_err(unusable)?));
-    if let Some(secret) = engines[0].setup_secret().await? {
+    if let Some(secret) = setup_secret {
         output::note(format!("To make the studio's administrator, open {base_url}/setup/{secret}"));
     }
     let settings = Settings {
         demo: args.demo,
+        metrics_token: std::env::var("RATCHETFLOW_METRICS_TOKEN")
+            .ok()
+            .filter(|token| !token.is_empty()),
         sync_wait_max: args.sync_wait_max,
         public_url: args.public_url.clone(),
     };

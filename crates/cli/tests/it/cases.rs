@@ -108,3 +108,17 @@ fn live_cases_ask_the_real_model_and_keep_their_fakes() {
         (&json!(0.75), &json!(90), 0)
     );
 }
+
+#[test]
+fn a_removed_or_changed_command_fails_its_exported_case_and_a_typo_lets_nothing_out() {
+    let plan =
+        |steps: &str| format!("jobs: [{{name: j, plan: [{steps}{{task: last, run: 'true'}}]}}]");
+    let project = Project::new(&plan("{task: deploy, run: echo x >> ~/ledger}, "));
+    let case = project.cli("runs", &[id(&project.run(json!({})).json()), "--export-case"]).stdout;
+    try_cases(&project, &case.replace("deploy:", "deplyo:"), &["--live"]).exits(1);
+    assert_eq!(project.ledger().len(), 1);
+    for steps in ["", "{task: deploy, run: echo y}, "] {
+        project.write("pipeline.yml", plan(steps));
+        try_cases(&project, &case, &[]).exits(1).says("deploy");
+    }
+}

@@ -96,6 +96,7 @@ fn log_in(fake: &Fake, project: &Project, extra: &str, pasted: bool) -> (Output,
 #[test]
 fn a_login_is_private_and_ends_with_logout() {
     let (fake, project, _) = protected(Issuer::default(), "{type: oauth}");
+    let project = project.on_sqlite();
     project.run(json!({})).fails(2, "LOGIN_REQUIRED").says("ratchetflow mcp login FILE s");
     let (output, scope) = log_in(&fake, &project, "", true);
     assert_eq!(scope, "offline_access read");

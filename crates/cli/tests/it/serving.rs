@@ -14,6 +14,7 @@ const TWO_GATES: &str = "jobs:
 #[test]
 fn a_token_and_the_publish_switch_come_before_any_mcp() {
     let project = Project::new(TWO_GATES);
+    let project = project.on_sqlite();
     let token = project.token(&[]);
     let served = project.serve(&[]);
     assert_eq!(fetch("GET", &format!("{}/healthz", served.origin), &[], "").status, 200);
@@ -181,6 +182,7 @@ fn a_slow_run_is_reported_as_running_and_goes_on() {
 #[test]
 fn the_starter_runs_through_this_program_served_over_stdio() {
     let project = Project::new("");
+    let project = project.on_sqlite();
     let ratchetflow = |args: &[&str]| project.spawn_program("ratchetflow", args).finish();
     ratchetflow(&["init", "demo"]).exits(0);
     ratchetflow(&["init", "demo"]).exits(2).says("nothing was written");

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 
 fn with_one_run() -> (Fake, Project, Connection) {
     let fake = Fake::start();
-    let project = Project::calling(&fake, "", "plan: [{mcp: s, tool: write}]");
+    let project = Project::calling(&fake, "", "plan: [{mcp: s, tool: write}]").on_sqlite();
     project.run(json!({})).exits(0);
     let database = Connection::open(project.path(".ratchetflow/state.db")).unwrap();
     (fake, project, database)
@@ -46,7 +46,7 @@ fn a_database_from_a_newer_release() {
 
 #[test]
 fn a_file_that_is_no_database() {
-    let project = Project::new("jobs: [{name: j, output: 1}]");
+    let project = Project::new("jobs: [{name: j, output: 1}]").on_sqlite();
     let rubbish = "not a database\n".repeat(100);
     project.write(".ratchetflow/state.db", &rubbish);
     project.run(json!({})).fails(2, "STATE_UNAVAILABLE").says("damaged");
@@ -57,7 +57,7 @@ fn a_file_that_is_no_database() {
 fn a_journal_that_contradicts_its_plan_halts_the_run() {
     let fake = Fake::start();
     let job = "plan: [{mcp: s, tool: read}, {approval: {message: ok?}}, {mcp: s, tool: write}]";
-    let project = Project::calling(&fake, "", job);
+    let project = Project::calling(&fake, "", job).on_sqlite();
     let run = project.run(json!({})).waits("approval");
     let database = Connection::open(project.path(".ratchetflow/state.db")).unwrap();
     database
@@ -69,7 +69,7 @@ fn a_journal_that_contradicts_its_plan_halts_the_run() {
 
 #[test]
 fn processes_that_start_together_share_one_private_state() {
-    let project = Project::new("jobs: [{name: j, output: 1}]");
+    let project = Project::new("jobs: [{name: j, output: 1}]").on_sqlite();
     for running in [(); 6].map(|()| project.spawn("run", &[])) {
         running.finish().exits(0);
     }

@@ -100,6 +100,7 @@ fn no_child_or_grandchild_outlives_us_even_when_we_are_killed() {
 #[test]
 fn a_legacy_question_is_a_wait_while_its_call_stays_open() {
     let project = calling_script("", "request_timeout: 1", "[{mcp: s, tool: ask}]");
+    let project = project.on_sqlite();
     let running = project.spawn("run", &["--json"]);
     let run = project.await_run("waiting");
     assert_eq!(

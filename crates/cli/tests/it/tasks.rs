@@ -109,6 +109,7 @@ fn a_crash_makes_a_writing_command_uncertain_and_repeats_a_reading_one() {
         let project = Project::job(&format!(
             "plan: [{{task: a, effect: {effect}, run: 'echo x >> ~/ledger; [ -e ~/go ] || sleep 60'}}]"
         ));
+        let project = project.on_sqlite();
         let running = project.spawn("run", &[]);
         project.await_file("ledger");
         drop(running);

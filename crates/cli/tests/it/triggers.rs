@@ -217,6 +217,7 @@ fn after_downtime_a_schedule_makes_up_for_one_firing() {
     let project = Project::job(
         "schedule: {cron: '0 8 * * *', timezone: Asia/Kolkata, payload: {n: 1}}\noutput: [{pointer: /payload/n}, {pointer: /metadata/scheduled_for}]",
     );
+    let project = project.on_sqlite();
     project.cli("poll", &[]).says("nothing new");
     let state = rusqlite::Connection::open(project.path(".ratchetflow/state.db")).unwrap();
     state.execute("UPDATE marks SET position = position - 5 * 86400000", []).unwrap();

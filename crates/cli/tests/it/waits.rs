@@ -127,6 +127,7 @@ fn an_answer_is_not_spent_in_a_shell_that_could_not_finish_the_run() {
     let fake = Fake::start();
     let job = "plan: [{approval: {message: ok?}}, {mcp: s, tool: write}]";
     let project = Project::calling(&fake, "auth: {type: bearer, api_key_env: SHOP_TOKEN}", job);
+    let project = project.on_sqlite();
     project.write(".env", "SHOP_TOKEN=abcdef123456");
     let run = project.run(json!({})).waits("approval");
     let served = project.serve(&[]);

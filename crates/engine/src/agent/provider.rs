@@ -51,7 +51,18 @@ pub(super) async fn ask(
     question: &Question<'_>,
 ) -> Result<Turn, Failure> {
     let walk = at.walk;
-    if let Some(scripted) = walk.engine.script.as_ref().and_then(|script| script.turn(&at.step)) {
+    let said = || {
+        question
+            .chat
+            .messages
+            .iter()
+            .rfind(|message| message.role == genai::chat::ChatRole::User)?
+            .content
+            .first_text()
+    };
+    if let Some(scripted) =
+        walk.engine.script.as_ref().and_then(|script| script.turn(&at.step, said()))
+    {
         walk.journal.count(|metrics| metrics.model_requests += 1);
         return Ok(scripted?);
     }
@@ -64,8 +75,19 @@ pub(super) async fn ask(
     {
         for attempt in 1..=agent.retry.max_attempts {
             walk.journal.count(|metrics| metrics.model_requests += 1);
-            let failure = match walk.engine.request(model, question).await {
+            let span = at.trace.child("chat", &model.name, &[]);
+            let failure = match walk
+                .engine
+                .request(model, question)
+                .await
+                .inspect_err(|failure| span.fail(failure.error.code))
+            {
                 Ok(turn) => {
+                    crate::telemetry::METRICS.tokens_used(
+                        &model.name,
+                        turn.tokens_in,
+                        turn.tokens_out,
+                    );
                     walk.journal.count(|metrics| {
                         metrics.tokens_in += turn.tokens_in;
                         metrics.tokens_out += turn.tokens_out;
@@ -74,6 +96,7 @@ pub(super) async fn ask(
                 }
                 Err(failure) => failure,
             };
+            drop(span);
             match failure.retry_after_ms.map(Duration::from_millis) {
                 Some(floor) if attempt < agent.retry.max_attempts && floor <= RETRY_AFTER_LIMIT => {
                     tokio::time::sleep(backoff(agent.retry, attempt).max(floor)).await

@@ -33,7 +33,7 @@ impl Engine {
                 }
                 Entry::Wait { .. } => {}
                 Entry::Effect(record) if matches!(record.outcome, Outcome::Intent) => {
-                    drop(intents.insert((&record.step, &record.hash), record))
+                    intents.insert((&record.step, &record.hash), record);
                 }
                 Entry::Effect(record) => {
                     let intent = intents.remove(&(&record.step, &record.hash));
@@ -90,6 +90,9 @@ fn add(
                 _ => json!({"result": done["result"]}),
             };
             push(&mut case["handlers"][as_text(&request["handler"])]["replies"], reply);
+            return Ok(Some(
+                json!({"tool": request["handler"], "arguments": request["arguments"]}),
+            ));
         }
         RecordKind::Turn => {
             let turn = Turn::deserialize(done).unwrap_or_default();
@@ -100,7 +103,7 @@ fn add(
             push(
                 &mut case["turns"][&record.step],
                 present(
-                    json!({"text": turn.text(), "calls": (!calls.is_empty()).then_some(calls), "error": error.map(|error| &error.message)}),
+                    json!({"after": request["messages"].as_array().and_then(|said| said.last()), "text": turn.text(), "calls": (!calls.is_empty()).then_some(calls), "error": error.map(|error| &error.message)}),
                 ),
             );
         }
@@ -121,7 +124,7 @@ fn add(
                 .or((*done == false).then(|| 1.into()));
             push(
                 &mut case["commands"][&record.step],
-                present(json!({"stdout": stdout, "code": code})),
+                present(json!({"run": request["run"], "stdout": stdout, "code": code})),
             );
         }
         _ => {}

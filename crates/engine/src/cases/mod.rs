@@ -45,16 +45,19 @@ impl Engine {
             self.0.store.for_pipeline(&store::new_id()),
             self.0.gate.with_stand_in(script.clone()),
         );
-        let engine =
-            Self::assemble(self.file().clone(), options, store, gate, Some(script.clone()));
+        let engine = Self::assemble(
+            self.file().clone(),
+            options,
+            (store, gate, Default::default()),
+            Some(script.clone()),
+        );
         engine.0.adopt(&version);
 
         let mut answers: Vec<_> = case.answers.iter().collect();
         let outcome = engine.play(case, &mut answers).await;
         engine.close().await;
         let metrics = outcome.as_ref().map(|run| run.metrics.counts).unwrap_or_default();
-        let mut differences: Vec<_> =
-            script.missed.lock().iter().map(|what| differ(what, "a fake", "none")).collect();
+        let mut differences = script.differences();
         differences.extend(compare(
             &case.expect,
             &outcome.map_or_else(|error| json!({"error": error}), |run| json!(run)),
@@ -109,7 +112,9 @@ fn compare(expect: &Expected, result: &Value, calls: &[Value]) -> Vec<Difference
     let mut differences = Vec::new();
     let status = expect.status.or(expect.error.is_none().then_some(Status::Succeeded.into()));
     if status.is_some_and(|status| result["status"] != status) {
-        differences.push(differ("the status", status, &result["status"]));
+        let at =
+            result["waiting"]["step"].as_str().map(|step| json!(format!("waiting at `{step}`")));
+        differences.push(differ("the status", status, at.as_ref().unwrap_or(&result["status"])));
     }
     if result["error"]["code"] != json!(expect.error)
         && (expect.error.is_some() || !differences.is_empty())

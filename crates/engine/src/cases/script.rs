@@ -1,5 +1,6 @@
 //! All that a case's run meets: its tools, models, commands and handlers, and the calls that it made.
 
+use super::{Difference, differ};
 use crate::{Code, Error, Part, Plugins, RequestedCall, Result, Turn};
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
@@ -19,8 +20,8 @@ pub(crate) struct Script {
     /// By what they are for, the positions of the replies that have been given.
     used: Mutex<HashSet<(String, usize)>>,
     pub(super) calls: Mutex<Vec<Value>>,
-    /// What was asked for and has no fake.
-    pub(super) missed: Mutex<Vec<String>>,
+    /// What was asked for and has no fake, or is not what its fake expects.
+    surprises: Mutex<Vec<Difference>>,
 }
 
 impl Script {
@@ -36,7 +37,7 @@ impl Script {
             named,
             used: Mutex::default(),
             calls: Mutex::default(),
-            missed: Mutex::default(),
+            surprises: Mutex::default(),
         }
     }
 
@@ -59,6 +60,7 @@ impl Script {
     }
 
     async fn handle(self: Arc<Self>, name: String, arguments: Value) -> Result<Value> {
+        self.note_call(json!({"tool": name, "arguments": arguments}));
         let reply =
             self.reply(format!("handler {name}"), self.case.handlers.get(&name), &arguments).await;
         // To the engine, a handler with no definite answer is one that panics.
@@ -76,10 +78,11 @@ impl Script {
     }
 
     /// None if the real model is to be asked.
-    pub(crate) fn turn(&self, step: &str) -> Option<Result<Turn>> {
+    pub(crate) fn turn(&self, step: &str, said: Option<&str>) -> Option<Result<Turn>> {
         let turn =
             Some(self).filter(|script| !script.is_live)?.next("turn", step, &self.case.turns);
         Some(turn.and_then(|turn| {
+            self.expect(step, &turn.after, said);
             turn.error.iter().try_for_each(|why| Err(Error::new(Code::ProviderError, why)))?;
             let calls = turn.calls.iter().map(|call| {
                 Part::Call(RequestedCall {
@@ -96,11 +99,50 @@ impl Script {
     }
 
     /// The exit code and the output; none if the command is really to run.
-    pub(crate) fn command(&self, step: &str) -> Option<Result<(i32, String)>> {
+    pub(crate) fn command(&self, step: &str, run: &str) -> Option<Result<(i32, String)>> {
         let is_faked = self.case.commands.keys().any(|name| is_step(step, name));
-        let is_real =
-            self.is_live || self.case.real_commands.iter().any(|name| is_step(step, name));
-        (is_faked || !is_real).then(|| self.next("command", step, &self.case.commands).cloned())
+        // With any command faked, a misspelt step must not let its own out.
+        let is_real = self.is_live && self.case.commands.is_empty()
+            || self.case.real_commands.iter().any(|name| is_step(step, name));
+        let command =
+            (is_faked || !is_real).then(|| self.next("command", step, &self.case.commands))?;
+        Some(
+            command
+                .inspect(|command| self.expect(step, &command.run, Some(run)))
+                .map(|command| (command.code, command.stdout.clone())),
+        )
+    }
+
+    fn expect(&self, step: &str, expected: &Option<String>, actual: Option<&str>) {
+        if expected.is_some() && expected.as_deref() != actual {
+            self.surprises.lock().push(differ(&format!("step `{step}`"), expected, actual));
+        }
+    }
+
+    /// The surprises, and each list of which some entry was never asked for.
+    pub(super) fn differences(&self) -> Vec<Difference> {
+        let case = &self.case;
+        let tools = case.tools.iter().flat_map(|(server, fakes)| {
+            fakes.iter().map(move |(tool, fake)| (format!("a call of {server}.{tool}"), fake))
+        });
+        let fakes =
+            tools.chain(case.handlers.iter().map(|(name, fake)| (format!("handler {name}"), fake)));
+        let replies =
+            fakes.filter(|(_, fake)| !fake.repeats).map(|(what, fake)| (what, fake.replies.len()));
+        let turns = case.turns.iter().map(|(step, turns)| (format!("turn {step}"), turns.len()));
+        let commands = case
+            .commands
+            .iter()
+            .map(|(step, commands)| (format!("command {step}"), commands.len()));
+        // A real model may go another way, and be right.
+        let unused = replies.chain(turns).chain(commands).filter(|_| !self.is_live).filter_map(
+            |(what, scripted)| {
+                let used = self.used.lock().iter().filter(|(taken, _)| *taken == what).count();
+                (used < scripted)
+                    .then(|| differ(&format!("times asked for: {what}"), scripted, used))
+            },
+        );
+        self.surprises.lock().iter().cloned().chain(unused).collect()
     }
 
     fn next<'s, T>(
@@ -127,7 +169,7 @@ impl Script {
 
     fn miss(&self, what: String) -> Error {
         let error = Error::configuration(format!("the case has no fake for {what}"));
-        self.missed.lock().push(what);
+        self.surprises.lock().push(differ(&what, "a fake", "none"));
         error
     }
 

@@ -166,6 +166,9 @@ impl Engine {
 
     /// A page of the history, newest first.
     pub async fn runs(&self, filter: RunFilter, caller: &Caller) -> Result<Vec<RunSummary>> {
+        if filter.job.as_ref().is_some_and(|job| job.contains('\0')) {
+            return Ok(Vec::new());
+        }
         if let Some(before) = filter.before.as_ref().filter(|before| !store::is_id(before)) {
             return Err(not_found(before));
         }

@@ -25,8 +25,8 @@ pub(crate) use start::check_input;
 pub use start::{INPUT_LIMIT_BYTES, RunHandle, Start};
 pub use tokens::{Access, NewToken};
 
-use crate::{PipelineFile, Record, RecordKind, Result};
-use ratchetflow_gate::{Environment, Gate, oauth::LoginFiles};
+use crate::{PipelineFile, Record, RecordKind, Result, State, logins::SealedLogins};
+use ratchetflow_gate::{Environment, Gate, oauth::LoginFiles, oauth::LoginStore};
 use ratchetflow_store::{Serves, Store};
 use serde_json::Value;
 use std::time::Duration;
@@ -60,6 +60,14 @@ pub(crate) struct Core {
 #[derive(Clone, Default)]
 pub struct Options {
     pub state: State,
+    /// A folder or `s3://BUCKET/PREFIX`; by default a folder with the state.
+    pub artifacts: Option<String>,
+    /// The PostgreSQL state whose OAuth logins to use, if it is not `state` itself.
+    pub login_state: Option<State>,
+    /// Whether new runs start on the version that was last deployed, by whichever process.
+    pub follows_deployments: bool,
+    /// Whether every run is traced, and not only those that bring a trace context.
+    pub traces: bool,
     /// The values of `$NAME`, which win over those of `.env`.
     pub environment: HashMap<String, String>,
     /// The jobs whose runs to take up when they are ready: those of dead processes, those answered
@@ -85,16 +93,6 @@ pub struct Options {
 
 /// Called with a run's id, on the run's own task, for each thing that happens to it here.
 pub type Observer = Arc<dyn Fn(&str, Event) + Send + Sync>;
-
-#[derive(Clone, Debug, Default)]
-pub enum State {
-    /// `.ratchetflow/` beside the pipeline.
-    #[default]
-    BesideFile,
-    Directory(PathBuf),
-    /// Nothing outlives the engine.
-    Memory,
-}
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -125,24 +123,28 @@ impl Engine {
     pub async fn open(file: &PipelineFile, mut options: Options) -> Result<Self> {
         let values = std::mem::take(&mut options.environment);
         let environment = Arc::new(Environment::load(&file.directory, values)?);
-        let store = match &options.state {
-            State::BesideFile => {
-                let (directory, name) = file.usual_state();
-                Store::open(&directory, &name)?
-            }
-            State::Directory(directory) => Store::open(directory, &file.name)?,
-            State::Memory => Store::in_memory(&file.name)?,
+        let store = options.state.open(file, options.artifacts.as_deref(), &environment).await?;
+        let login_store = match &options.login_state {
+            Some(state) => state.open(file, None, &environment).await?,
+            None => store.clone(),
         };
-        let logins = Arc::new(LoginFiles::of_user(&environment));
+        let tasks = TaskTracker::new();
+        let logins: Arc<dyn LoginStore> = match login_store.is_shared() {
+            true => Arc::new(SealedLogins {
+                store: login_store,
+                environment: environment.clone(),
+                tasks: tasks.clone(),
+            }),
+            false => Arc::new(LoginFiles::of_user(&environment)),
+        };
         let gate = Gate::new(environment, logins, options.plugins.providers.clone());
-        Ok(Self::assemble(file.clone(), options, store, gate, None))
+        Ok(Self::assemble(file.clone(), options, (store, gate, tasks), None))
     }
 
     pub(crate) fn assemble(
         file: PipelineFile,
         options: Options,
-        store: Store,
-        gate: Gate,
+        (store, gate, tasks): (Store, Gate, TaskTracker),
         script: Option<Arc<crate::cases::Script>>,
     ) -> Self {
         Self(Arc::new(Core {
@@ -152,7 +154,7 @@ impl Engine {
             gate,
             script,
             closing: CancellationToken::new(),
-            tasks: TaskTracker::new(),
+            tasks,
             versions: Default::default(),
             providers: Default::default(),
             watch: Default::default(),
@@ -173,6 +175,12 @@ impl Engine {
         &self.0.gate
     }
 
+    /// Whether it can take runs: it is not closing, and its state answers.
+    pub async fn check_ready(&self) -> Result<()> {
+        self.0.owner().await?;
+        self.0.store.latest_version_id().await.map(drop)
+    }
+
     /// Lets writes in flight finish, releases every run, and ends every child process.
     pub async fn close(&self) {
         self.0.closing.cancel();
@@ -185,6 +193,8 @@ impl Engine {
         }
         self.0.gate.close().await;
         self.0.store.artifacts.close();
+        self.0.tasks.wait().await;
+        self.0.retire().await;
     }
 }
 

@@ -73,6 +73,13 @@ impl Core {
             .collect()
     }
 
+    pub(super) async fn check_artifacts(&self, version: &Version, job: &Job) -> Result<()> {
+        if self.store.is_shared() && version.plan.makes_artifacts(job) {
+            Box::pin(self.store.check_artifacts_are_shared(&job.name)).await?;
+        }
+        Ok(())
+    }
+
     /// Whether the job's servers can be reached. Their tools are checked call by call.
     pub(super) async fn probe_servers(&self, version: &Version, job: &Job) -> Result<()> {
         let away = [

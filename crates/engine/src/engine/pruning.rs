@@ -5,7 +5,7 @@ use crate::Result;
 use ratchetflow_store::{self as store, Millis};
 
 impl Engine {
-    /// A server does this by itself, every ten minutes.
+    /// A server does this by itself, at least every ten minutes.
     pub async fn prune(&self) -> Result<()> {
         self.0.prune().await
     }

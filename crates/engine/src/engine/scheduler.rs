@@ -2,7 +2,7 @@
 
 use super::{Core, Engine};
 use crate::walk::{Journal, Walk};
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Result, telemetry::METRICS};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use ratchetflow_store::{Owner, Run};
@@ -15,6 +15,8 @@ use tokio::sync::{Notify, OnceCell, SetOnce};
 
 /// How soon what another process did to the state is noticed.
 const TICK: Duration = Duration::from_millis(100);
+/// Other nodes signal what is urgent.
+const SHARED_TICK: Duration = Duration::from_millis(500);
 /// Ready runs past this many active ones stay in the state until there is room.
 const ACTIVE_LIMIT: usize = 1024;
 /// A run that could not be walked is left alone for this long.
@@ -27,8 +29,7 @@ pub(super) struct Scheduler {
     /// The guard against two walks of one run in this process; ownership guards against others.
     active: Mutex<HashMap<String, Arc<Active>>>,
     setbacks: Mutex<HashMap<String, Instant>>,
-    /// Brings the next tick forward.
-    nudges: Arc<Notify>,
+
     has_queue: AtomicBool,
     /// Whether a walk has left its run since this was last cleared.
     has_walked: AtomicBool,
@@ -63,6 +64,11 @@ impl Engine {
 
     /// Registers this process and, if it is serving, starts on the runs that are ready.
     pub async fn start_serving(&self) -> Result<()> {
+        let version = self.current().await?;
+        for job in version.plan.jobs.iter().filter(|job| self.0.options.serves.includes(&job.name))
+        {
+            self.0.check_artifacts(&version, job).await?;
+        }
         self.0.owner().await?;
         if self.0.options.reloads {
             self.0.keep_reloading();
@@ -92,7 +98,7 @@ impl Core {
     fn start_ticking(self: &Arc<Self>) {
         tokio::spawn(self.closing.clone().run_until_cancelled_owned(keep_ticking(
             Arc::downgrade(self),
-            self.scheduler.nudges.clone(),
+            self.store.signals.clone(),
         )));
     }
 
@@ -104,12 +110,18 @@ impl Core {
         self.scheduler.owner.initialized()
     }
 
+    pub(super) async fn retire(&self) {
+        if let Some(owner) = self.scheduler.owner.get().filter(|_| self.store.is_shared()) {
+            self.store.retire(&owner.id).await.ok();
+        }
+    }
+
     pub(super) fn active_count(&self) -> usize {
         self.scheduler.active.lock().len()
     }
 
     pub(super) fn nudge(&self) {
-        self.scheduler.nudges.notify_one();
+        self.store.signals.notify_one();
     }
 
     /// Returns when nothing more can move here, and says whether any run did.
@@ -143,6 +155,7 @@ impl Core {
             if !run.cancelled {
                 core.check_runnable([version.plan.job(&run.start.job)?])?;
             }
+            core.check_artifacts(&version, version.plan.job(&run.start.job)?).await?;
             core.notice_latest_version().await?;
             let Some(claim) = core.store.claim(&id, owner).await? else { return Ok(None) };
             let journal = Journal::claimed(core.store.clone(), owner.to_owned(), claim)?;
@@ -178,7 +191,9 @@ impl Core {
                         "the run hit a fault in ratchetflow; please report it",
                     ))
                 };
+                METRICS.active_runs.inc();
                 let left = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(panicked);
+                METRICS.active_runs.dec();
                 if let Err(error) = &left {
                     core.scheduler.setbacks.lock().insert(run_id.clone(), Instant::now());
                     if core.is_serving() {
@@ -212,7 +227,14 @@ impl Core {
                 self.tend_triggers(interval, scheduler.has_walked.swap(false, Relaxed)).await?;
             }
             let mut pruned_at = scheduler.pruned_at.lock();
-            if pruned_at.is_none_or(|at| at.elapsed() > PRUNING_INTERVAL) {
+            if pruned_at.is_none_or(|at| {
+                at.elapsed()
+                    > self
+                        .options
+                        .keep_runs
+                        .unwrap_or(PRUNING_INTERVAL)
+                        .clamp(SETBACK, PRUNING_INTERVAL)
+            }) {
                 *pruned_at = Some(Instant::now());
                 let core = self.clone();
                 self.begin_chore("pruning".into(), async move { core.prune().await });
@@ -260,7 +282,7 @@ async fn keep_ticking(core: Weak<Core>, nudges: Arc<Notify>) {
                 tracing::warn!("{error}");
                 Duration::from_secs(1)
             },
-            |()| TICK,
+            |()| if core.store.is_shared() { SHARED_TICK } else { TICK },
         );
     }
 }

@@ -23,6 +23,8 @@ pub struct Start<'s> {
     pub idempotency_key: Option<&'s str>,
     /// A host's own fields for the run's `metadata`. They cannot replace the engine's.
     pub metadata: serde_json::Map<String, Value>,
+    /// The caller's trace context.
+    pub trace: crate::TraceHeaders,
 }
 
 /// A run that has begun. Dropping this does not stop it.
@@ -41,7 +43,7 @@ impl Engine {
 
     async fn admit_and_begin(
         &self,
-        Start { job, mut input, source, mut build, idempotency_key, metadata }: Start<'_>,
+        Start { job, mut input, source, mut build, idempotency_key, metadata, trace }: Start<'_>,
         caller: &Caller,
     ) -> Result<RunHandle> {
         let core = &self.0;
@@ -64,6 +66,9 @@ impl Engine {
                 "the metadata is over the limit of 1 MiB",
             ));
         }
+        if !trace.is_empty() {
+            birth.input["trace"] = serde_json::json!(trace);
+        }
         birth.add_keys(job, idempotency_key, caller)?;
         let keys = birth.admission.keys.clone();
         if let Some(id) = self.run_of_keys(&keys, caller).await? {
@@ -77,6 +82,7 @@ impl Engine {
             ));
         }
         core.preflight(&version, job, true).await?;
+        core.check_artifacts(&version, job).await?;
         if build.is_none() && job.builds_every_version() {
             build = Box::pin(builds(core, &version, job, Cause::Demand))
                 .await?

@@ -25,6 +25,11 @@ impl Engine {
         Ok(version)
     }
 
+    /// Makes the current version that of every engine that `follows_deployments`.
+    pub async fn roll_out(&self) -> Result<()> {
+        self.0.store.set_deployed(&self.current().await?.id).await
+    }
+
     /// The version deployed here or, failing that, the latest saved.
     pub async fn current(&self) -> Result<Arc<Version>> {
         self.0.current().await
@@ -48,18 +53,40 @@ impl Core {
     }
 
     pub(super) async fn notice_latest_version(&self) -> Result<()> {
-        if let Some(id) = self.store.latest_version_id().await? {
-            let latest = self.version(&id).await?;
-            *self.versions.latest.write() = Some(latest);
+        let Some(id) = self.leading_version_id().await? else { return Ok(()) };
+        let latest = self.version(&id).await?;
+        let earlier = self.versions.latest.write().replace(latest.clone());
+        if self.options.follows_deployments && earlier.is_none_or(|earlier| earlier.id != id) {
+            match self.check_runnable(&latest.plan.jobs) {
+                Ok(()) => self.adopt(&latest),
+                Err(error) => tracing::warn!(
+                    "version {id} cannot run here, so the one before stays: {}",
+                    error.message
+                ),
+            }
         }
         Ok(())
+    }
+
+    /// Any command saves the file that it is given, which must not change what deployed nodes do.
+    async fn leading_version_id(&self) -> Result<Option<String>> {
+        if !self.options.follows_deployments {
+            return self.store.latest_version_id().await;
+        }
+        Ok(self
+            .store
+            .deployments()
+            .await?
+            .into_iter()
+            .find(|(name, _)| *name == self.file.name)
+            .map(|(_, id)| id))
     }
 
     pub(crate) async fn current(&self) -> Result<Arc<Version>> {
         if let Some(current) = self.versions.current.read().clone() {
             return Ok(current);
         }
-        let Some(id) = self.store.latest_version_id().await? else {
+        let Some(id) = self.leading_version_id().await? else {
             return Err(Error::configuration(format!(
                 "no version of {} has been saved",
                 self.file.name

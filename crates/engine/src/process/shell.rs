@@ -37,8 +37,12 @@ pub(crate) struct Exit {
 impl Shell<'_> {
     /// A command that is stopped has a definite end: it is dead when this returns.
     pub(crate) async fn run(self, at: &Place<'_>, directory: &Path) -> Result<Exit, Failure> {
-        if let Some(scripted) =
-            at.walk.engine.script.as_ref().and_then(|script| script.command(&at.step))
+        if let Some(scripted) = at
+            .walk
+            .engine
+            .script
+            .as_ref()
+            .and_then(|script| script.command(&at.step, &self.script.text))
         {
             return Ok(scripted.map(|(code, stdout)| Exit {
                 code,

@@ -21,7 +21,8 @@ pub(super) async fn run(
     let mut earlier = 0;
     loop {
         let context = repeat(context, step, "attempt", earlier as usize);
-        let at = Place { step: at.step.clone(), ..context.child(&step.key) };
+        let at =
+            Place { step: at.step.clone(), trace: at.trace.clone(), ..context.child(&step.key) };
         if earlier > 0 {
             at.pause(PAUSE * earlier).await?;
         }

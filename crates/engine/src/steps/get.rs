@@ -20,8 +20,14 @@ pub(super) async fn run(
     let version =
         scope.root(VERSIONS).map(|chosen| chosen[key]["version"].clone()).unwrap_or_default();
     let params = get.params.resolve(scope)?;
-    let hash =
-        digest(&json!([resource.kind.digest, resource.env, resource.source, version, params]));
+    let hash = digest(&json!([
+        resource.kind.digest,
+        resource.env,
+        resource.source,
+        version,
+        params,
+        at.walk.identity
+    ]));
     let data = resource.scope().with("version", version.clone()).with("params", params);
     let artifact = match at.walk.version.plan.settings.resource_cache {
         Some(limit) => fetch_through_cache(at, resource, &data, &hash, limit).await?,

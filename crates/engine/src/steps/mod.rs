@@ -68,7 +68,11 @@ fn run_for_true_outcome<'a>(
 
 /// `name` is the step's, or a cell's.
 async fn run_once(context: &Place<'_>, step: &Step, name: &str, scope: &mut Scope<'_>) -> Ended {
-    let at = enter(context, step, name)?;
+    let mut at = enter(context, step, name)?;
+    // A replay is no work. A cell's name may hold data, so its span has the step's.
+    if at.trace.is_on() && !step.is_block() && !at.walk.journal.has_reached(&at.key) {
+        at.trace = at.trace.child("step", &step.name, &[]);
+    }
     let ended = match guard::holds(&at, step, scope).await {
         Ok(false) => return Ok(None),
         Ok(true) => attempts::run(context, &at, step, scope).await,
@@ -115,6 +119,9 @@ fn repeat<'w>(context: &Place<'w>, step: &Step, what: &str, earlier: usize) -> P
 
 /// Names the step in its failure and puts that on the record, unless a step inside it has.
 fn attribute(at: &Place, step: &Step, stop: Stop) -> Stop {
+    if !step.is_block() {
+        stop.mark(&at.trace);
+    }
     let mut failure = match stop {
         Stop::Failure(failure) if !failure.is_placed || !step.is_block() => failure,
         other => return other,

@@ -50,16 +50,28 @@ impl ToolCall<'_> {
         }
         let prepare = async {
             self.authorize(at).await?;
-            let admitted = self.admit(at).await?;
+            let mut admitted = self.admit(at).await?;
             let repeat = if self.is_read { Repeat::Read } else { admitted.repeat };
             let perform = async move {
                 at.walk.journal.count(|metrics| metrics.tool_calls += 1);
                 at.walk.engine.script.iter().for_each(|script| script.note_call(self.describe()));
                 let asker = |form| forms::fill_during_call(at, form).boxed();
-                outcome(
-                    admitted.send(round, &asker).await.map(ratchetflow_gate::Reply::into_json),
-                    repeat,
-                )
+                let (span, began) = (
+                    at.trace.child("tools/call", self.tool, &[("mcp.server", &self.server.name)]),
+                    std::time::Instant::now(),
+                );
+                admitted.meta.extend(span.headers());
+                let sent = admitted
+                    .send(round, &asker)
+                    .await
+                    .inspect_err(|fault| span.fail(fault.error.code));
+                crate::telemetry::METRICS.call_ended(
+                    &self.server.name,
+                    self.tool,
+                    sent.is_err(),
+                    began.elapsed(),
+                );
+                outcome(sent.map(ratchetflow_gate::Reply::into_json), repeat)
             };
             Ok((repeat, Box::pin(perform)))
         };

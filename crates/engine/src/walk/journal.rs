@@ -19,6 +19,9 @@ use tokio_util::sync::CancellationToken;
 /// How long to keep trying a store that fails. The outcome of a write may exist nowhere else.
 const PATIENCE: Duration = Duration::from_secs(30);
 
+/// Well within a lease.
+const FRESH: Duration = Duration::from_secs(4);
+
 /// How long a record may stay in memory alone.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Urgency {
@@ -220,6 +223,20 @@ impl Journal {
     /// [`Self::tend`] ends the walk.
     pub(crate) async fn sync(&self) {
         self.sync_through(|state| state.additions).await;
+    }
+
+    /// Returns when all is on disk, and the run was ours a moment ago. A process that was paused
+    /// may have lost it since its last commit, and must then send no write.
+    pub(crate) async fn sync_intent(&self) {
+        loop {
+            let began = Instant::now();
+            self.mark_write();
+            self.sync_writes().await;
+            if began.elapsed() < FRESH {
+                return;
+            }
+            self.added(&mut self.state.lock(), Urgency::Pressing);
+        }
     }
 
     /// Like [`Self::sync`], if a write's intent or outcome is still unsaved.

@@ -18,6 +18,7 @@ pub use stop::{Class, Failure};
 pub(crate) use stop::{Flow, Stop};
 pub(crate) use wait::require_yes;
 
+use crate::telemetry::{METRICS, Trace};
 use crate::{Code, Error, Event, Identity, Result, Status, Version, engine::Core, steps};
 use parking_lot::Mutex;
 use ratchetflow_plan::Scope;
@@ -30,6 +31,7 @@ use tokio_util::sync::CancellationToken;
 
 /// The key of the first record.
 pub(crate) const INPUT: &str = "#input";
+const TRACE: &str = "#trace";
 /// The ends of the keys of a write's intent, and of the note of a race's winner.
 const INTENT: &str = "/#intent";
 const REPEATABLE_INTENT: &str = "/#repeatable-intent";
@@ -90,6 +92,7 @@ impl Walk {
             stop: self.journal.cancelled.clone(),
             deadline: None,
             token_ceiling: None,
+            trace: Trace::default(),
         }
     }
 
@@ -161,6 +164,15 @@ impl Walk {
             let notice =
                 status.has_ended().then(|| crate::notify::of_run(self, || run.clone())).flatten();
             if self.journal.commit(transition, notice).await? == Committed::Done {
+                if let Some(at) = ended_at {
+                    METRICS.run_ended(
+                        &self.engine.file.name,
+                        &run.start.job,
+                        status,
+                        at - run.start.started_at,
+                    );
+                    tracing::info!(run = run.start.id, job = run.start.job, %status, "run ended");
+                }
                 return Ok(run);
             }
             self.journal.refresh().await?;
@@ -206,7 +218,41 @@ impl Walk {
         let scope = Scope::default()
             .with("payload", self.input["payload"].clone())
             .with("metadata", self.input["metadata"].clone());
-        steps::run_job(&self.root(&job.name), job, scope, &self.input["versions"]).await
+        let root = Place { trace: self.begin_trace(), ..self.root(&job.name) };
+        steps::run_job(&root, job, scope, &self.input["versions"])
+            .await
+            .inspect_err(|stop| stop.mark(&root.trace))
+    }
+
+    /// Each later stretch of the run is a child of its first.
+    fn begin_trace(&self) -> Trace {
+        let first = self.journal.record(TRACE);
+        let parent = first
+            .as_ref()
+            .and_then(|record| record.value())
+            .map_or(&self.input["trace"], |headers| headers);
+        if parent.is_null() && !self.engine.options.traces {
+            return Trace::default();
+        }
+        let run = &self.journal.run;
+        let trace = Trace::continuing(&Deserialize::deserialize(parent).unwrap_or_default()).child(
+            "run",
+            &run.job,
+            &[("ratchetflow.run_id", &run.id)],
+        );
+        if first.is_none() {
+            self.journal.append(
+                TRACE.to_owned(),
+                Record::given(
+                    RecordKind::Decision,
+                    store::now(),
+                    serde_json::json!(trace.headers()),
+                )
+                .into(),
+                Urgency::Relaxed,
+            );
+        }
+        trace
     }
 }
 

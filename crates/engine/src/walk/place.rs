@@ -6,7 +6,7 @@
 use super::{
     Failure, Flow, INTENT, Outcome, REPEATABLE_INTENT, Record, RecordKind, Stop, Urgency, Walk,
 };
-use crate::{Code, Error, Event};
+use crate::{Code, Error, Event, telemetry::Trace};
 use ratchetflow_gate::Repeat;
 use ratchetflow_plan::digest;
 use serde_json::Value;
@@ -26,6 +26,7 @@ pub(crate) struct Place<'w> {
     pub(crate) deadline: Option<Instant>,
     /// The run's count of tokens at which a job's `budget` is spent.
     pub(crate) token_ceiling: Option<u64>,
+    pub(crate) trace: Trace,
 }
 
 /// The outcome of an effect that may be a write.
@@ -75,6 +76,7 @@ impl<'w> Place<'w> {
             stop: self.stop.clone(),
             deadline: self.deadline,
             token_ceiling: self.token_ceiling,
+            trace: self.trace.clone(),
         }
     }
 
@@ -230,8 +232,7 @@ impl<'w> Place<'w> {
                 intent.record(&request, Outcome::Intent, Urgency::Pressing);
             }
             request.shown = None;
-            journal.mark_write();
-            journal.sync_writes().await;
+            journal.sync_intent().await;
             perform.await
         };
         let outcome = match outcome {

@@ -100,6 +100,12 @@ impl Stop {
         if let Self::Failure(failure) = self { Some(failure.class) } else { None }
     }
 
+    pub(crate) fn mark(&self, span: &crate::telemetry::Trace) {
+        if let Self::Failure(failure) = self {
+            span.fail(failure.error.code);
+        }
+    }
+
     pub(crate) fn is_cancellation(&self) -> bool {
         matches!(self, Self::Failure(failure) if failure.error.code == Code::Cancelled)
     }

@@ -55,6 +55,7 @@ impl Place<'_> {
                 question,
                 answer: None,
             };
+            crate::telemetry::METRICS.wait_opened(&journal.run.job, kind);
             journal.open_wait(crate::notify::of_wait(self.walk, &wait), wait);
             return Err(Stop::Waiting);
         };

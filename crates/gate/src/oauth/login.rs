@@ -57,8 +57,9 @@ impl Server {
         let tokens = self.tokens()?;
         let logins = &tokens.logins;
         let _lock = logins.lock(&tokens.key).await?;
-        let had_login = tokens.load().await?.grant.is_some();
-        if logins.load(&tokens.key).await?.is_some() {
+        // One that cannot be read is removed too.
+        let had_login = tokens.load().await.map_or(true, |saved| saved.grant.is_some());
+        if had_login || logins.load(&tokens.key).await?.is_some() {
             logins.save(&tokens.key, None).await?;
         }
         tokens.forget();

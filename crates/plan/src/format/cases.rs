@@ -33,7 +33,7 @@ shapes! {
         "expect": "#expect" "What must hold; by default, that the run succeeds.",
     }
     FAKE "fake" "a fake" + REPLY {
-        "replies": "[#reply]" "Each is given once, instead of one reply every time.",
+        "replies": "[#reply]" "Each is given once, and must be, instead of one reply every time.",
         "input_schema": "map" "What the server advertises, instead of the catalog's.",
         "output_schema": "map" "The same.",
         "read_only": "bool" "Its hint, which counts without a catalog.",
@@ -41,11 +41,13 @@ shapes! {
     ONE_REPLY "reply" "a reply" + REPLY {}
     TURN "turn" "a turn" {
         "text": "text" "What the model says.",
+        "after": "text" "The user's last message must be this.",
         "json": "any" "The same, as JSON.",
         "calls": "[#call]" "What it asks for, by the tools' names as it knows them.",
         "error": "text" "The provider fails.",
     }
     COMMAND "command" "a command" {
+        "run": "text" "The command must be this, as a transcript shows it.",
         "stdout": "text" "What it prints.",
         "code": "int" "Its exit code; 0 by default.",
     }
@@ -59,12 +61,12 @@ shapes! {
         "status": "text" "The run's status.",
         "error": "text" "The code of its error, or of its refusal.",
         "values": "map" "By JSON Pointer into the run result, such as `/final_state/id`.",
-        "calls": "[#call]" "All the tool calls that were sent.",
+        "calls": "[#call]" "All the calls of tools and handlers.",
         "any_order": "bool" "Lets `calls` come in any order.",
     }
     CALL "call" "a call" {
         "server": "text" "Its server.",
-        "tool": "text" "The tool.",
+        "tool": "text" "The tool or the handler.",
         "arguments": "map" "All its arguments.",
     }
 }

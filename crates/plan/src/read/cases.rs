@@ -35,7 +35,15 @@ fn case(item: Item, plan: &Plan) -> Option<Case> {
             .for_each(|error| item.error_on_key(error.message, None));
         item.map(fake).map(BTreeMap::from_iter)
     };
-    let names = |key| fields.read(key, |item| item.list(Item::string)).unwrap_or_default();
+    let denied = |item: Item| {
+        let (named, mut uses) = (item.string()?, plan.jobs.iter().flat_map(|job| &job.tool_uses));
+        let is_used = uses.any(|used| {
+            named
+                .strip_prefix(&format!("{}.", used.server.name))
+                .is_some_and(|tool| used.tool.is_empty() || tool == used.tool)
+        });
+        if is_used { Some(named) } else { item.error("no job calls this; write it as SERVER.TOOL") }
+    };
     Some(Case {
         input: fields.read("input", object).unwrap_or_default().into(),
         metadata: fields.read("metadata", object).unwrap_or_default(),
@@ -44,8 +52,10 @@ fn case(item: Item, plan: &Plan) -> Option<Case> {
         handlers: by_name(fields, "handlers", fake),
         turns: by_name(fields, "turns", |item| item.list(turn)),
         commands: by_name(fields, "commands", |item| item.list(command)),
-        real_commands: names("real_commands"),
-        denied: names("deny"),
+        real_commands: fields
+            .read("real_commands", |item| item.list(Item::string))
+            .unwrap_or_default(),
+        denied: fields.read("deny", |item| item.list(denied)).unwrap_or_default(),
         answers: fields.read("answers", |item| item.list(answer)).unwrap_or_default(),
         expect: fields.read("expect", expected).unwrap_or_default(),
         name: fields.need("name")?.name()?,
@@ -76,6 +86,13 @@ fn fake(item: Item) -> Option<Fake> {
         ),
     ];
     let replies = match fields.get("replies") {
+        Some(_)
+            if let Some(stray) = fields
+                .all()
+                .find(|item| format::ONE_REPLY.names().any(|key| key == item.key())) =>
+        {
+            return stray.error("this belongs in an entry of `replies`");
+        }
         Some(list) => list.list(|item| {
             reply(item.fields(&format::ONE_REPLY)?)
                 .or_else(|| item.error("this reply says nothing"))
@@ -103,7 +120,8 @@ fn reply(fields: Fields) -> Option<FakeReply> {
         "text_bytes" => Some(json!({"content": blocks("x".repeat(item.integer(0..=257 << 20)?))})),
         "error" => Some(json!({"content": blocks(item.string()?), "isError": true})),
         "raw" => Some(item.json()),
-        _ => None,
+        _ if item.flag()? => None,
+        _ => return item.error("leave `broken` out, and say what the reply is"),
     };
     Some(FakeReply {
         arguments: fields.read("arguments", object).unwrap_or_default(),
@@ -115,6 +133,7 @@ fn reply(fields: Fields) -> Option<FakeReply> {
 fn turn(item: Item) -> Option<ScriptedTurn> {
     let fields = item.fields(&format::TURN)?;
     Some(ScriptedTurn {
+        after: fields.read("after", Item::string),
         text: fields
             .read("text", Item::string)
             .or(fields.get("json").map(|item| item.json().to_string())),
@@ -123,12 +142,13 @@ fn turn(item: Item) -> Option<ScriptedTurn> {
     })
 }
 
-fn command(item: Item) -> Option<(i32, String)> {
+fn command(item: Item) -> Option<ScriptedCommand> {
     let fields = item.fields(&format::COMMAND)?;
-    Some((
-        fields.read("code", |item| item.integer(0..=255)).unwrap_or(0),
-        fields.read("stdout", Item::text_as_typed).unwrap_or_default(),
-    ))
+    Some(ScriptedCommand {
+        run: fields.read("run", Item::string),
+        code: fields.read("code", |item| item.integer(0..=255)).unwrap_or(0),
+        stdout: fields.read("stdout", Item::text_as_typed).unwrap_or_default(),
+    })
 }
 
 fn answer(item: Item) -> Option<ScriptedAnswer> {

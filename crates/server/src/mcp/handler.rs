@@ -56,7 +56,12 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let call = call(self.session(&context)?, request, abilities(&context));
+        let (session, trace) = (
+            self.session(&context)?,
+            crate::session::trace_context(|name| context.meta.get(name)?.as_str()),
+        );
+        let traced = (!trace.is_empty()).then(|| Session { trace, ..session.clone() });
+        let call = call(traced.as_ref().unwrap_or(session), request, abilities(&context));
         // A client that goes away ends its wait, and never the run.
         let gone = || Err(ErrorData::internal_error("the request was cancelled", None));
         context.ct.run_until_cancelled(call).await.unwrap_or_else(gone)

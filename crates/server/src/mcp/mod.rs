@@ -57,7 +57,13 @@ pub async fn serve_stdio(engine: Engine, jobs: Vec<String>, sync_wait_max: Durat
     let access =
         Arc::new(Access { caller: Caller::token("stdio", "stdio", jobs.clone()), published: jobs });
     let handler = Handler {
-        session: Some(Session { engine, access, idempotency_key: None, patience: sync_wait_max }),
+        session: Some(Session {
+            engine,
+            access,
+            idempotency_key: None,
+            trace: Default::default(),
+            patience: sync_wait_max,
+        }),
     };
     match handler.serve(stdio_pipes()).await {
         Ok(service) => drop(service.waiting().await),

@@ -3,24 +3,20 @@
 mod liveness;
 mod writer;
 
-pub(crate) use liveness::Presence;
-
-use crate::Work;
-use crate::sql::{Cell, Params, Tx, damaged};
+use crate::sql::{Cell, Link, Params, Tx, damaged, unavailable};
+use crate::{Work, migrations};
 use futures::FutureExt;
 use parking_lot::Mutex;
-use ratchetflow_plan::{Code, Error, Result};
-use refinery::{Migration, Runner, error::Kind};
+use ratchetflow_plan::{Error, Result};
+
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{CachedStatement, Connection, ErrorCode};
 use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::{fmt, sync::Arc, thread, time::Duration};
+use std::{sync::Arc, thread, time::Duration};
 use tokio::sync::Semaphore;
 
-const MIGRATIONS: &[(&str, &str)] =
-    &[("V1__initial", include_str!("../../migrations/V1__initial.sql"))];
 const STATEMENT_CACHE: usize = 128;
 const READERS: usize = 4;
 const LOCK_WAIT_MS: i32 = 5000;
@@ -92,7 +88,7 @@ impl Database {
 }
 
 fn perform<T>(connection: &mut Connection, pipeline: &str, work: impl Work<T>) -> Result<T> {
-    let work = work(Tx { connection, pipeline });
+    let work = work(Tx { link: Link::Sqlite(connection), pipeline });
     work.now_or_never().expect("work awaits only statements, and SQLite's finish at once")
 }
 
@@ -132,19 +128,8 @@ fn connect(directory: &Path) -> Result<Connection> {
 }
 
 fn migrate(connection: &mut Connection) -> Result<()> {
-    let migration = |(name, sql): &(&str, &str)| {
-        Migration::unapplied(name, &sql.replace("{clustered}", "WITHOUT ROWID"))
-    };
-    let migrations: Result<Vec<_>, _> = MIGRATIONS.iter().map(migration).collect();
-    let report = migrations.and_then(|migrations| Runner::new(&migrations).run(connection));
-    report.map(drop).map_err(|error| match error.kind() {
-        Kind::MissingVersion(newer) | Kind::DivergentVersion(newer, _) => unavailable(format!(
-            "a newer release wrote it (format {}), and it was left untouched; upgrade ratchetflow",
-            newer.version()
-        )),
-        Kind::Connection(_, cause) if let Some(cause) = cause.downcast_ref() => describe(cause),
-        _ => unavailable(error),
-    })
+    let runner = migrations::runner(|sql| sql.replace("{clustered}", "WITHOUT ROWID"))?;
+    runner.run(connection).map(drop).map_err(|error| migrations::explain(&error, describe))
 }
 
 fn run(connection: &Connection, sql: &str) -> Result<()> {
@@ -191,7 +176,7 @@ fn bind<'c>(
     for (position, param) in (2..).zip(params) {
         let cell = param.to_cell();
         let value = match &cell {
-            Cell::Null => ValueRef::Null,
+            Cell::Null | Cell::NoInteger => ValueRef::Null,
             Cell::Integer(number) => ValueRef::Integer(*number),
             Cell::Text(text) => ValueRef::Text(text.as_bytes()),
         };
@@ -213,8 +198,4 @@ fn describe(error: &rusqlite::Error) -> Error {
         Some(ErrorCode::DiskFull) => unavailable("the disk of the state database is full"),
         _ => unavailable(format!("the state database failed: {error}")),
     }
-}
-
-fn unavailable(why: impl fmt::Display) -> Error {
-    Error::new(Code::StateUnavailable, why.to_string())
 }

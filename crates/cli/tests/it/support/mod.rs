@@ -31,7 +31,25 @@ impl Project {
         let directory = tempfile::tempdir().unwrap();
         let project = Self { directory, environment: Vec::new(), launches: AtomicUsize::new(0) };
         project.write("pipeline.yml", pipeline);
+        let Ok(url) = std::env::var("TEST_POSTGRES") else { return project };
+        let schema = format!("test_{}", rand::random::<u64>());
+        assert!(
+            Command::new("psql")
+                .args([&url, "-qc", &format!("CREATE SCHEMA {schema}")])
+                .status()
+                .unwrap()
+                .success()
+        );
         project
+            .env("RATCHETFLOW_STATE", &format!("{url}?options=-csearch_path%3D{schema}"))
+            .env("RATCHETFLOW_LOGIN_KEY", &"k".repeat(32))
+    }
+
+    /// For a test of files, or of a death that is noticed at once.
+    /// Any other runs on PostgreSQL if `TEST_POSTGRES` is its URL.
+    pub fn on_sqlite(mut self) -> Self {
+        self.environment.retain(|(name, _)| name != "RATCHETFLOW_STATE");
+        self
     }
 
     /// A pipeline whose server `s` is `fake`, with further `settings`, and one job `j`.

@@ -122,7 +122,11 @@ fn message(prompt: Option<Item>, input: &[(String, Binding)], step: Item) -> Opt
                 source += &format!("{{{{ index .input {} | toJson }}}}", json!(name))
             }
             Some(name) => {
-                return prompt.unknown("input", name, input.iter().map(|(known, _)| known.as_str()));
+                return prompt.unknown(
+                    "input",
+                    name,
+                    input.iter().map(|(known, _)| known.as_str()),
+                );
             }
             None => {}
         }

@@ -63,6 +63,11 @@ pub(super) fn read(files: &Files) -> Result<Plan> {
     if files.need == Need::Everything {
         problems.extend(document.take_problems().into_iter().chain(files.problems.take()));
         refuse("the project", &problems)?;
+        if jobs.is_empty() {
+            return Err(Error::configuration(
+                "the project has no workflow; write config/NAME/workflow.yaml",
+            ));
+        }
     }
     Ok(Plan {
         servers: settings.servers.valid(),
@@ -106,7 +111,11 @@ fn resolve(folder: &str, path: &str, at: Item) -> Option<String> {
         }
         parts.extend((part != "..").then_some(part));
     }
-    Some(parts.join("/"))
+    if parts.last() == Some(&".env") {
+        at.error("`.env` holds secrets, and is no schema")
+    } else {
+        Some(parts.join("/"))
+    }
 }
 
 /// A flow's or a step's id, which is also a file's name and part of a journal's keys.

@@ -3,7 +3,7 @@
 use super::{Settings, bindings::View, flow, id};
 use crate::format::project as format;
 use crate::read::item::{Fields, Item};
-use crate::read::{jobs, references::Space};
+use crate::read::{jobs, references::Space, references::StepShape};
 use crate::{Ask, Audience, Binding, Job, Question, Route, Schema, Step, StepKind, Template};
 use std::collections::{BTreeSet, HashMap};
 
@@ -74,7 +74,13 @@ pub(super) fn read(
     };
     let view = |flows: &mut dyn Iterator<Item = &usize>| {
         let mut view = View::new("flows", input_schema.clone());
-        flows.for_each(|flow| view.visible.add(Space::Step, &names[*flow]));
+        flows.for_each(|flow| {
+            view.visible.declare((
+                Space::Step,
+                names[*flow].clone(),
+                StepShape { fields: Some(&[]), result: None },
+            ))
+        });
         view
     };
     // For each flow: those that can come before it, and the most steps that they can take.
