@@ -6,6 +6,7 @@ import socket
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Self
 
 
 def free_port() -> int:
@@ -35,7 +36,7 @@ class Postgres:
         fixed = [
             f"port={self.port}",
             "listen_addresses=127.0.0.1",
-            "unix_socket_directories=",
+            f"unix_socket_directories={self.folder}",
             "max_connections=400",
         ]
         options = " ".join(f"-c {setting}" for setting in [*fixed, *settings])
@@ -44,7 +45,7 @@ class Postgres:
     def crash(self) -> None:
         self.run("pg_ctl", "stop", "--mode=immediate")
 
-    def __enter__(self) -> "Postgres":
+    def __enter__(self) -> Self:
         self.start()
         return self
 
