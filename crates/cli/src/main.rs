@@ -74,10 +74,14 @@ fn main() {
 
 fn run(cli: Cli) -> ratchetflow::Result<Exit> {
     let traces = telemetry::start_traces()?;
+    // One core is left to the state's writer, which every run waits for.
+    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
+        .worker_threads(workers)
         .thread_stack_size(STACK_BYTES)
         .build();
+
     let runtime = runtime.map_err(|error| {
         ratchetflow::Error::new(ratchetflow::Code::Internal, format!("cannot start: {error}"))
     })?;

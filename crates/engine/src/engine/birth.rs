@@ -62,10 +62,11 @@ impl Birth {
         let at = self.run.started_at;
         let journal =
             Journal::of_new_run(core.store.clone(), owner.to_owned(), self.run, self.admission);
+        // Whoever gives out the run's id, or sends a write, syncs first.
         journal.append(
             INPUT.to_owned(),
             Record::given(RecordKind::Input, at, self.input).into(),
-            Urgency::Pressing,
+            Urgency::Relaxed,
         );
         if let Some(inheritance) = self.inheritance {
             journal.append(

@@ -142,9 +142,9 @@ impl RunHandle {
     pub async fn id(&self) -> Result<&str> {
         if let Some((journal, active)) = &self.walk {
             tokio::select! {
-            () = journal.sync() => {}
-                                   left = active.left() => drop(left?),
-                       }
+                            () = journal.sync() => {}
+                left = active.left() => drop(left?),
+            }
         }
         Ok(&self.id)
     }

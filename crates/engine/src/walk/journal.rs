@@ -27,7 +27,7 @@ const FRESH: Duration = Duration::from_secs(4);
 pub(crate) enum Urgency {
     /// Losing it costs only a repeated read.
     Relaxed,
-    /// Losing it would lose the run, or make a write uncertain.
+    /// Losing it would make a write uncertain, or keep a person waiting.
     Pressing,
 }
 

@@ -1,0 +1,26 @@
+//! The state that each release wrote still opens. Each folder here is one; none may ever change.
+
+use crate::support::*;
+use std::{fs, path::Path};
+
+/// Its hash is in the states here, and nowhere else.
+const TOKEN: &str = "wft_HGSG49FiRo8q7RaIyE1P62ipYTJloPX7sPqVg05M";
+
+#[test]
+fn a_waiting_run_finishes_with_its_token_answers_and_artifacts() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/released");
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let releases: Vec<_> = entries.filter(|path| path.is_dir()).collect();
+    assert!(!releases.is_empty());
+    for release in releases {
+        let project = Project::new("").on_sqlite();
+        let copy = ["-R", &format!("{}/.", release.display()), "."];
+        project.spawn_program("cp", &copy).finish().exits(0);
+        let project = project.env("RATCHETFLOW_STATE", "state");
+        let (run, served) = (project.await_run("waiting"), project.serve(&[]));
+        project.answer(&run, "done");
+        project.await_run("succeeded");
+        let seen = served.client(TOKEN).call("get_run", json!({"run_id": id(&run)}));
+        assert_eq!((&seen["status"], project.ledger()), (&json!("succeeded"), vec!["kept".into()]));
+    }
+}
