@@ -5,7 +5,6 @@ import subprocess
 import sys
 from collections.abc import Callable
 
-
 import features
 import nodes
 import scale

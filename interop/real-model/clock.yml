@@ -6,6 +6,7 @@ agents:
   source: { model: small, endpoint: $MODEL_URL, string_tool_choice: true }
   temperature: 0
   max_tokens: 200
+  max_turns: 1
   # So small a model calls a tool only after it has seen it done.
   system: |
     Example.

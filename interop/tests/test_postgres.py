@@ -155,14 +155,19 @@ def test_a_state_is_copied_there_and_back(database, bucket):
         )
     there = ["--state", database.url, "--artifacts", bucket]
     copy = ["ratchetflow", "state", "copy"]
+    run(*copy, database.url, "empty", exits=2)
+    run(*copy, ".ratchetflow", database.url, exits=2)
     run(*copy, ".ratchetflow", database.url, "--to-artifacts", bucket)
+
     run(*copy, ".ratchetflow", database.url, "--to-artifacts", bucket, exits=2)
     shutil.rmtree(".ratchetflow")
     assert ratchetflow("answer", waiting[0], "true", *there)["final_state"] == "12000000"
 
     run(*copy, database.url, "incomplete", exits=2)
-    assert ratchetflow("runs", "--state", "incomplete") == []
-    run(*copy, database.url, ".ratchetflow", "--from-artifacts", bucket)
+    assert not Path("incomplete").exists()
+    configured = {"RATCHETFLOW_STATE": database.url, "RATCHETFLOW_ARTIFACTS": bucket}
+    run(*copy, database.url, ".ratchetflow", env=os.environ | configured)
+
     assert ratchetflow("answer", waiting[1], "true")["final_state"] == "12000000"
     assert len(ratchetflow("token list")) == 1
     assert sqlite3.connect(".ratchetflow/state.db").execute(

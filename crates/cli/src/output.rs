@@ -5,6 +5,8 @@ pub use ratchetflow::words::{brief, duration, plain, readable};
 use ratchetflow::{Error, Status};
 use serde::Serialize;
 use serde_json::Value;
+use tracing::Level;
+
 use std::io::{IsTerminal, Write, stderr, stdout};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,19 +61,28 @@ pub fn json(value: &impl Serialize) {
 
 /// A line for the person. It may be styled, so pass foreign text through [`plain`] first.
 pub fn note(line: impl AsRef<str>) {
-    if crate::telemetry::JSON_LOGS.get().is_some() {
-        return tracing::info!(target: "note", "{}", line.as_ref());
+    tell(Level::INFO, line.as_ref());
+}
+
+fn tell(level: Level, line: &str) {
+    match level {
+        _ if crate::telemetry::JSON_LOGS.get().is_none() => drop(writeln!(stderr(), "{line}")),
+        Level::ERROR => tracing::error!(target: "note", "{line}"),
+        Level::WARN => tracing::warn!(target: "note", "{line}"),
+        _ => tracing::info!(target: "note", "{line}"),
     }
-    writeln!(stderr(), "{}", line.as_ref()).ok();
 }
 
 pub fn warning(text: impl AsRef<str>) {
-    note(format!("{} {}", style("warning:").for_stderr().yellow().bold(), plain(text.as_ref())));
+    tell(
+        Level::WARN,
+        &format!("{} {}", style("warning:").for_stderr().yellow().bold(), plain(text.as_ref())),
+    );
 }
 
 pub fn error(error: &Error) {
     let label = style(format!("{}:", error.code)).for_stderr().red().bold();
-    note(format!("{label} {}", plain(&error.message)));
+    tell(Level::ERROR, &format!("{label} {}", plain(&error.message)));
     for (key, heading) in
         [("stdout", "its output ended"), ("stderr", "it last printed"), ("body", "it sent")]
     {

@@ -20,7 +20,7 @@ pub struct Settings {
     /// Where runs and tokens are kept: a folder or postgres://… [default: .ratchetflow beside the file]
     #[arg(long, env = "RATCHETFLOW_STATE", hide_env_values = true, value_name = "PLACE")]
     pub state: Option<String>,
-    /// Where artifacts are kept: a folder or s3://… [default: with the state]
+    /// Where artifacts are kept: a folder or s3://… [default: a local folder]
     #[arg(long, env = "RATCHETFLOW_ARTIFACTS", value_name = "PLACE")]
     artifacts: Option<String>,
     /// A value for ((NAME)); repeat for more

@@ -23,7 +23,8 @@ pub enum State {
 
 impl From<&str> for State {
     fn from(place: &str) -> Self {
-        if place.contains("://") {
+        // A mistyped URL must not become a folder, with the password in its name.
+        if ["://", "postgres:", "postgresql:", "host="].iter().any(|sign| place.contains(sign)) {
             Self::Postgres(place.to_owned())
         } else {
             Self::Directory(place.into())
@@ -59,7 +60,9 @@ impl State {
         };
         match self {
             Self::Memory => Store::in_memory(&file.name),
-            Self::Postgres(url) if url.starts_with("postgres") => {
+            Self::Postgres(url)
+                if matches!(url.split_once("://"), Some(("postgres" | "postgresql", _))) =>
+            {
                 Store::connect(url, &file.name, artifacts).await
             }
             Self::Postgres(_) => {
@@ -96,10 +99,23 @@ impl State {
         {
             return Err(Error::configuration(format!("there is no state in {}", source.display())));
         }
+        if matches!(target, Self::Postgres(_)) && artifacts[1].is_none() {
+            return Err(Error::configuration(
+                "PostgreSQL holds no artifacts; name their place with --to-artifacts",
+            ));
+        }
+        let new_folder = match target {
+            Self::Directory(folder) if !folder.exists() => Some(folder),
+            _ => None,
+        };
         let source = self.open_whole(directory, artifacts[0], environment.clone()).await?;
         let target = target.open_whole(directory, artifacts[1], environment).await?;
         let copied = source.copy_to(&target).await;
         target.artifacts.close();
+        // What a failure leaves would pass for a backup.
+        if let (Err(_), Some(folder)) = (&copied, new_folder) {
+            fs::remove_dir_all(folder).ok();
+        }
         copied
     }
 

@@ -118,7 +118,7 @@ pub enum Code {
     BudgetExhausted,
     /// An MCP server could not be started or reached, or broke the protocol.
     DependencyFailure,
-    /// The state database is locked, damaged, unwritable or from a newer release.
+    /// The state database is unreachable, locked, damaged, unwritable or from a newer release.
     StateUnavailable,
     /// The journal does not match the plan that is replaying it. The run is halted.
     ReplayDiverged,

@@ -48,7 +48,9 @@ impl Store {
                 .await?;
             // Only once they are there may the rows that name them be committed.
             for id in used {
-                artifacts.0.copy_to(&artifacts.1, &id).await?;
+                let copied = artifacts.0.copy_to(&artifacts.1, &id).await;
+                copied
+                    .map_err(|error| error.within("check --from-artifacts and --to-artifacts"))?;
             }
             end.send(None).await.map_err(unavailable)
         };
@@ -59,6 +61,7 @@ impl Store {
         );
         match tokio::join!(read, write) {
             (Err(cause), Err(error)) if error == cut_short() => Err(cause),
+            (_, Ok(0)) => Err(Error::configuration("the source is empty")),
             (_, written) => written,
         }
     }

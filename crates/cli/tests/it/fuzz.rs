@@ -55,8 +55,10 @@ fn example(path: &str) -> std::io::Result<String> {
 
 /// Reads the example in `folder` as if its file `name` held `text`.
 fn read_with(folder: &str, root: &str, name: &str, text: &str) -> Result<(Plan, Sources)> {
-    read_plan(root, &Vars::new(), &|path| {
-        if path == name { Ok(text.to_owned()) } else { example(&format!("{folder}/{path}")) }
+    read_plan(root, &Vars::new(), &|path| match path {
+        PROJECT_ROOT => Ok("intake\n".to_owned()),
+        _ if path == name => Ok(text.to_owned()),
+        _ => example(&format!("{folder}/{path}")),
     })
 }
 

@@ -78,3 +78,14 @@ fn processes_that_start_together_share_one_private_state() {
     assert_eq!((mode(".ratchetflow"), mode(".ratchetflow/state.db")), (0o700, 0o600));
     assert_eq!(project.cli("runs", &["--state", "elsewhere", "--json"]).json(), json!([]));
 }
+
+#[test]
+fn a_mistyped_url_is_no_folder_and_is_logged_as_an_error() {
+    let project = Project::new("jobs: [{name: j, output: 1}]").on_sqlite();
+    for place in ["postgres:/me:hunter22@localhost/db", "host=localhost password=hunter22"] {
+        let output = project.cli("run", &["--state", place, "--log-format=json"]).exits(2);
+        output.says("a postgres:// URL").says(r#""level":"ERROR""#);
+        assert!(!project.path(place).exists());
+    }
+    project.assert_never_saw("hunter22");
+}

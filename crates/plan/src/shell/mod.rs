@@ -94,7 +94,12 @@ fn script(pieces: &[Piece]) -> Result<String, Unsafe> {
     if from_source.is_empty() {
         return Ok(marked);
     }
-    let mut quotings = positions::find(&marked, &from_source)?.into_iter().enumerate();
+    // The parser panics on numbers that overflow.
+    let found = std::panic::catch_unwind(|| positions::find(&marked, &from_source));
+    let unreadable = "the command cannot be parsed; quote any long number beside `<`, `>` or `~`";
+    let mut quotings =
+        found.map_err(|_| Unsafe::Position(unreadable.into()))??.into_iter().enumerate();
+
     let mut text = String::new();
     for piece in pieces {
         if let Piece::Text(literal) = piece {
