@@ -50,7 +50,8 @@ fn a_write_with_no_definite_answer_is_uncertain_and_never_retried() {
 #[test]
 fn a_write_that_was_refused_or_badly_answered_is_a_plain_error() {
     let huge = |request: &Request| json!({"content": [{"type": "text", "text": request.path.repeat(9000)}]});
-    let faults: [(Box<dyn Fn(&Request) -> Reply + Send + Sync>, &str); 9] = [
+    type Fault = Box<dyn Fn(&Request) -> Reply + Send + Sync>;
+    let faults: [(Fault, &str); 9] = [
         (Box::new(|_| Reply::status(401, "")), "UNAUTHENTICATED"),
         (Box::new(|_| Reply::status(429, "")), "DEPENDENCY_FAILURE"),
         (

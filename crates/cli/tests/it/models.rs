@@ -101,12 +101,9 @@ fn awkward_schemas_and_names_are_made_portable_and_checked_against_the_original(
     });
     model.project(&fake, "tools: [{mcp: s}]", ASK).run(json!({})).exits(0);
     assert_eq!(["a.b", "a_b", &long].map(|name| fake.count(name)), [1, 1, 1]);
+    let portable = regex::Regex::new("^[A-Za-z][A-Za-z0-9_-]{0,63}$").unwrap();
     for tool in model.requests()[0]["tools"].as_array().unwrap() {
-        assert!(
-            regex::Regex::new("^[A-Za-z][A-Za-z0-9_-]{0,63}$")
-                .unwrap()
-                .is_match(tool["function"]["name"].as_str().unwrap())
-        );
+        assert!(portable.is_match(tool["function"]["name"].as_str().unwrap()));
         assert_eq!(
             tool["function"]["parameters"],
             json!({"type": "object", "properties": {"a": {"type": "object", "properties": {"child": {}}}, "b": {"type": "array", "items": {}}}})
