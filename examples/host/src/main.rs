@@ -71,14 +71,18 @@ async fn a_tenant_gets_its_own_record_and_no_other() -> Result<(), Box<dyn std::
         tokio::spawn(axum::serve(listener, router).into_future());
         Ok(url)
     }
-    // This does for both the probe and the list of tools.
-    let result = json!({
-        "resultType": "complete", "supportedVersions": ["2026-07-28"], "capabilities": {}, "ttlMs": 0, "cacheScope": "public",
-        "tools": [{"name": "lookup", "inputSchema": {"type": "object", "required": ["id"]}}],
-    });
-    let records = Router::new().fallback(async move |Json(request): Json<Value>| {
-        let result =
-            if request["method"] == "tools/call" { json!({"content": []}) } else { result };
+    let records = Router::new().fallback(async |Json(request): Json<Value>| {
+        let mut result = match request["method"].as_str() {
+            Some("server/discover") => json!({
+                "supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}},
+                "ttlMs": 0, "cacheScope": "public",
+            }),
+            Some("tools/list") => json!({
+                "tools": [{"name": "lookup", "inputSchema": {"type": "object", "required": ["id"]}}],
+            }),
+            _ => json!({"content": []}),
+        };
+        result["resultType"] = "complete".into();
         Json(json!({"jsonrpc": "2.0", "id": request["id"], "result": result}))
     });
     let url = serve(service(serve(records).await?).await?).await? + "/records/acme-1";
