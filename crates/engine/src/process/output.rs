@@ -46,6 +46,8 @@ impl<'c> Collector<'c> {
                 }
                 _ => {}
             }
+            // A flood is always ready to be read, and must not hold up commits and leases.
+            tokio::task::yield_now().await;
         }
         Ok(())
     }
