@@ -54,10 +54,9 @@ impl Application {
     /// Fails, by name, for each variable, handler or provider that is missing. It then carries
     /// on the runs that an earlier process has left, whatever `options.serves` says.
     pub async fn open(prepared: &Prepared, options: Options) -> Result<Self> {
-        let (engine, jobs) = (
-            Engine::open(&prepared.file, Options { serves: Serves::All, ..options }).await?,
-            &prepared.version.plan.jobs,
-        );
+        let engine =
+            Engine::open(&prepared.file, Options { serves: Serves::All, ..options }).await?;
+        let jobs = &prepared.version.plan.jobs;
         engine.check_runnable(jobs)?;
         engine.deploy(prepared.version.clone()).await?;
         engine.start_serving().await?;

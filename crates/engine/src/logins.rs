@@ -82,8 +82,9 @@ impl LoginStore for SealedLogins {
             while !self.store.lock_login(name, &holder, LOCK_LIFE).await? {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
-            let (store, name, lock) =
-                (self.store.clone(), name.to_owned(), freed.clone().drop_guard());
+            let store = self.store.clone();
+            let name = name.to_owned();
+            let lock = freed.clone().drop_guard();
             self.tasks.spawn(async move {
                 freed.cancelled().await;
                 store.lock_login(&name, &holder, 0).await.ok();

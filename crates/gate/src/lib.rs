@@ -124,8 +124,8 @@ impl Gate {
         if *identity == Identity::default() {
             return Ok(common);
         }
-        let (mut personal, key) =
-            (self.personal.lock(), (declared.digest.clone(), identity.clone()));
+        let mut personal = self.personal.lock();
+        let key = (declared.digest.clone(), identity.clone());
         if let Some(server) = personal.get(&key) {
             return Ok(server.clone());
         }

@@ -13,8 +13,8 @@ pub struct ClientConfiguration {
 pub fn client_configurations(base_url: &str, job: &str, token: &str) -> [ClientConfiguration; 3] {
     let plain = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '-' };
     let name = format!("ratchetflow-{}", job.to_lowercase().chars().map(plain).collect::<String>());
-    let (url, bearer) =
-        (format!("{}/mcp", base_url.trim_end_matches('/')), format!("Bearer {token}"));
+    let url = format!("{}/mcp", base_url.trim_end_matches('/'));
+    let bearer = format!("Bearer {token}");
     let file = |server| format!("{:#}", json!({"mcpServers": {&name: server}}));
     // Claude Desktop starts only local servers, and on Windows splits arguments at spaces.
     let mut bridge = vec!["-y", "mcp-remote", &url, "--transport", "http-only"];

@@ -59,10 +59,8 @@ pub async fn serve_http(
     let of_public_url = |part: fn(&Url) -> &str| {
         settings.public_url.as_ref().map(|url| part(url).trim_end_matches('/').to_owned())
     };
-    let (base_url, prefix) = (
-        of_public_url(Url::as_str).unwrap_or(format!("http://{address}")),
-        of_public_url(Url::path).unwrap_or_default(),
-    );
+    let base_url = of_public_url(Url::as_str).unwrap_or(format!("http://{address}"));
+    let prefix = of_public_url(Url::path).unwrap_or_default();
     let app = Arc::new(App {
         engines,
         settings,

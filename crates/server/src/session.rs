@@ -39,8 +39,8 @@ impl Session {
     /// `arguments` are those of the tool `get_run`.
     pub(crate) async fn get_run(&self, arguments: Value) -> Result<RunResult> {
         check(&schemas::GET_RUN, &arguments)?;
-        let (run_id, cancels) =
-            (arguments["run_id"].as_str().unwrap_or_default(), arguments["cancel"] == true);
+        let run_id = arguments["run_id"].as_str().unwrap_or_default();
+        let cancels = arguments["cancel"] == true;
         if cancels {
             self.engine.cancel(run_id, &self.access.caller).await?;
         }
@@ -55,10 +55,8 @@ impl Session {
         check(&schemas::RESUME_RUN, &arguments)?;
         let value = arguments["response"].take();
         let text = |key: &str| arguments[key].as_str().map(str::to_owned);
-        let (response, run_id) = (
-            Response { value, wait_id: text("wait_id"), comment: text("comment") },
-            text("run_id").unwrap_or_default(),
-        );
+        let response = Response { value, wait_id: text("wait_id"), comment: text("comment") };
+        let run_id = text("run_id").unwrap_or_default();
         self.engine.answer(&run_id, response, &self.access.caller).await?;
         self.follow(&run_id, self.patience).await
     }

@@ -36,8 +36,8 @@ impl Store {
     /// Returns how many rows were copied. The source may be in use meanwhile.
     pub async fn copy_to(&self, target: &Self) -> Result<u64> {
         let (tables, (pages, received)) = (Arc::new(tables().await?), channel(4));
-        let (read_tables, artifacts) =
-            (tables.clone(), (self.artifacts.clone(), target.artifacts.clone()));
+        let read_tables = tables.clone();
+        let artifacts = (self.artifacts.clone(), target.artifacts.clone());
         let (end, reads_inline) = (pages.clone(), !self.is_shared());
         let read = async move {
             let used = self

@@ -131,8 +131,8 @@ impl Store {
 
     /// The living and the dead.
     async fn owners(&self) -> Result<(Vec<Registration>, Vec<Registration>)> {
-        let (sql, has_leases) =
-            ("SELECT id, serves, artifacts FROM owners WHERE pipeline = ?1", self.is_shared());
+        let sql = "SELECT id, serves, artifacts FROM owners WHERE pipeline = ?1";
+        let has_leases = self.is_shared();
         let (owners, lapsed): (Vec<_>, Vec<String>) = self
             .read(work!(|tx| {
                 Ok((

@@ -52,11 +52,9 @@ impl Store {
     /// Deletes the artifacts that no run or cache entry of any pipeline in this state uses.
     pub async fn sweep_artifacts(&self) -> Result<()> {
         for id in self.artifacts.settled().await? {
-            let (asked, sql) = (
-                id.clone(),
-                "SELECT artifact FROM artifact_uses WHERE artifact = ?2
-                       UNION ALL SELECT artifact FROM fetch_cache WHERE artifact = ?2 LIMIT 1",
-            );
+            let asked = id.clone();
+            let sql = "SELECT artifact FROM artifact_uses WHERE artifact = ?2
+                       UNION ALL SELECT artifact FROM fetch_cache WHERE artifact = ?2 LIMIT 1";
             if self.read(work!(|tx| tx.first::<String>(sql, &[&asked]).await)).await?.is_none() {
                 self.artifacts.delete_if_settled(&id).await?;
             }

@@ -37,8 +37,9 @@ struct Trial {
 }
 
 pub async fn run(engine: &Engine, path: &Path, args: &Args, as_json: bool) -> Result<Exit> {
-    let (cases, is_live, repeat) =
-        (read(path, &engine.current().await?.plan)?, args.live, args.repeat);
+    let cases = read(path, &engine.current().await?.plan)?;
+    let is_live = args.live;
+    let repeat = args.repeat;
     let try_out = |case: Case| {
         let (engine, case) = (engine.clone(), Arc::new(case));
         tokio::spawn(async move {

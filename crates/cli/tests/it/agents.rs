@@ -242,16 +242,14 @@ fn turns_and_tokens_are_counted_across_a_restart() {
         ("budget: {tokens: 250}", "", 2, 3),
         ("", "budget: {tokens: 250}\n", 2, 3),
     ] {
-        let (fake, model) = (
-            Fake::start(),
-            Model::start(|request| {
-                if request.json["tools"].is_null() {
-                    says("enough")
-                } else {
-                    calls([("s__write", json!({}))])
-                }
-            }),
-        );
+        let fake = Fake::start();
+        let model = Model::start(|request| {
+            if request.json["tools"].is_null() {
+                says("enough")
+            } else {
+                calls([("s__write", json!({}))])
+            }
+        });
         let project = model.project(&fake, &format!("{gated}\n{limit}"), &format!("{job}{ASK}"));
         let mut output = project.run(json!({"ask": true}));
         while output.code == Some(3) {
@@ -318,17 +316,15 @@ fn a_budget_on_cells_stops_admitting_them_without_failing() {
 
 #[test]
 fn a_resumed_conversation_goes_on_and_a_changed_one_may_not_write_again() {
-    let (fake, model) = (
-        Fake::start(),
-        Model::replying([
-            calls([("s__write", json!({})), ("nope", json!({}))]),
-            Reply::status(503, ""),
-            says("done"),
-        ]),
-    );
+    let fake = Fake::start();
+    let model = Model::replying([
+        calls([("s__write", json!({})), ("nope", json!({}))]),
+        Reply::status(503, ""),
+        says("done"),
+    ]);
     let project = model.project(&fake, "attempts: 1\ntools: [{mcp: s}]", ASK);
-    let (run, original) =
-        (project.run(json!({})).fails(2, "PROVIDER_ERROR").json(), project.read("pipeline.yml"));
+    let run = project.run(json!({})).fails(2, "PROVIDER_ERROR").json();
+    let original = project.read("pipeline.yml");
     project.write("pipeline.yml", original.replace("prompt: go", "prompt: other"));
     let run = project.resume(&run, &[]).fails(2, "RESUME_REFUSED").json();
     project.write("pipeline.yml", original);

@@ -67,8 +67,8 @@ fn a_failing_case_shows_expected_beside_actual() {
 
 #[test]
 fn an_exported_run_passes_offline_until_the_job_changes() {
-    let (fake, model) =
-        (Fake::start(), Model::replying([calls([("s__read", json!({"q": "007"}))]), says("no")]));
+    let fake = Fake::start();
+    let model = Model::replying([calls([("s__read", json!({"q": "007"}))]), says("no")]);
     let job = "plan:
 - {mcp: s, tool: read, across: [{var: n, values: [1, 2]}], max_in_flight: 2, arguments: {n: {pointer: /vars/n}}}
 - {agent: a, prompt: go}
@@ -81,10 +81,8 @@ fn an_exported_run_passes_offline_until_the_job_changes() {
         .answer(&project.run(json!({"big": u64::MAX})).waits("approval"), "true")
         .waits("uncertain");
     project.answer(&run, "retry").exits(0);
-    let (case, requests) = (
-        project.cli("runs", &[id(&run), "--export-case"]).exits(0).stdout,
-        fake.web.requests().len(),
-    );
+    let case = project.cli("runs", &[id(&run), "--export-case"]).exits(0).stdout;
+    let requests = fake.web.requests().len();
     try_cases(&project, &case, &[]).exits(0);
     assert_eq!(fake.web.requests().len(), requests);
     let original = project.read("pipeline.yml");

@@ -149,8 +149,8 @@ async fn oauth_keeps_each_tenant_apart_even_in_one_storage_and_trusts_only_liste
         }))),
         _ => request.header("authorization").is_empty().then(|| Reply::status(401, "").header("www-authenticate", "Bearer")),
     });
-    let (project, drawer) =
-        (Project::calling(&fake, "auth: sso", READ), Arc::new(Drawer::default()));
+    let project = Project::calling(&fake, "auth: sso", READ);
+    let drawer = Arc::new(Drawer::default());
     let with_origin = |origin: &str| {
         let drawer = drawer.clone();
         Plugins::default().oauth(
@@ -182,8 +182,8 @@ async fn oauth_keeps_each_tenant_apart_even_in_one_storage_and_trusts_only_liste
             .contains("not among the allowed origins")
     );
 
-    let (app, tenants) =
-        (open(&project, with_origin(&fake.web.origin)).await.unwrap(), ["a", "b", "a"].map(tenant));
+    let app = open(&project, with_origin(&fake.web.origin)).await.unwrap();
+    let tenants = ["a", "b", "a"].map(tenant);
     for run in join_all(tenants.iter().map(|identity| app.run("j", json!({}), identity))).await {
         assert_eq!(run.unwrap().error, None);
     }

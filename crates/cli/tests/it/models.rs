@@ -55,10 +55,8 @@ fn the_request_after_a_restart_equals_the_one_without() {
 
 #[test]
 fn malformed_calls_get_an_error_and_are_never_run() {
-    let (fake, call) = (
-        Fake::start(),
-        |arguments: &str| json!({"function": {"name": "s__write", "arguments": arguments}}),
-    );
+    let fake = Fake::start();
+    let call = |arguments: &str| json!({"function": {"name": "s__write", "arguments": arguments}});
     let model = Model::replying([
         completion(json!({"tool_calls": [call(""), call("{\"a\": "), call("[1]")]}), "tool_calls"),
         completion(json!({"tool_calls": [call("{\"cut\": 1}")]}), "length"),
@@ -113,10 +111,8 @@ fn awkward_schemas_and_names_are_made_portable_and_checked_against_the_original(
 
 #[test]
 fn passing_faults_are_retried_and_then_the_fallback_is_asked() {
-    let (busy, spare) = (
-        Model::replying([Reply::status(429, "").header("retry-after", 0), Reply::HangUp]),
-        Model::replying([calls([("list_dir", json!({}))]), says("spare")]),
-    );
+    let busy = Model::replying([Reply::status(429, "").header("retry-after", 0), Reply::HangUp]);
+    let spare = Model::replying([calls([("list_dir", json!({}))]), says("spare")]);
     let project = busy.project(
         &Fake::start(),
         &format!("attempts: 2\nfallback: [{{source: {}}}]", spare.source()),

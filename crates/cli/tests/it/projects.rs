@@ -37,14 +37,12 @@ fn run(project: &Project) -> Output {
 
 #[test]
 fn a_tool_is_forced_until_it_succeeds_and_the_prompt_stays_text() {
-    let (fake, model) = (
-        Fake::start(),
-        Model::replying([
-            calls([("s__read", json!({}))]),
-            calls([("s__read", json!({}))]),
-            says(r#"{"n": 1}"#),
-        ]),
-    );
+    let fake = Fake::start();
+    let model = Model::replying([
+        calls([("s__read", json!({}))]),
+        calls([("s__read", json!({}))]),
+        says(r#"{"n": 1}"#),
+    ]);
     fake.next("read", [Reply::status(500, "")]);
     let project = project(
         &fake,
@@ -86,11 +84,9 @@ fn a_result_can_come_through_a_tool_and_limits_hold() {
         json!([1])
     );
     for (turns, sent) in [(2, 2), (8, 5)] {
-        let (endless, step) = (
-            Model::replying([calls([("s__read", json!({}))])]),
-            format!(
-                "{LLM}output: text\nmax_iterations: {turns}\ntools: {{server: s, allow: [read]}}"
-            ),
+        let endless = Model::replying([calls([("s__read", json!({}))])]);
+        let step = format!(
+            "{LLM}output: text\nmax_iterations: {turns}\ntools: {{server: s, allow: [read]}}"
         );
         run(&project(&fake, &endless, "", &step)).fails(2, "BUDGET_EXHAUSTED");
         assert_eq!(fake.count("read"), sent);

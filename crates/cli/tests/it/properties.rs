@@ -44,10 +44,8 @@ impl Planner {
                 self.step(depth - 1, tag)
             ),
             10 | 11 => {
-                let (limit, inner) = (
-                    self.pick(&["1", "2"]),
-                    self.step(depth - 1, &format!("{tag}-{{{{ .vars.{name} }}}}")),
-                );
+                let limit = self.pick(&["1", "2"]);
+                let inner = self.step(depth - 1, &format!("{tag}-{{{{ .vars.{name} }}}}"));
                 format!(
                     "name: {name}, across: [{{var: {name}, values: [1, 2]}}], max_in_flight: {limit}, do: [{inner}]"
                 )
@@ -189,8 +187,8 @@ fn a_crash_at_any_record_gives_the_same_result_and_repeats_no_write() {
             for kept in
                 1..=state.query_one("SELECT COUNT(*) FROM journal", [], |row| row.get(0)).unwrap()
             {
-                let (copy, earlier) =
-                    (format!("00000000-0000-7000-8000-{kept:012}"), fake.count("write"));
+                let copy = format!("00000000-0000-7000-8000-{kept:012}");
+                let earlier = fake.count("write");
                 let begun = crash(&state, &run_id, &copy, kept);
                 assert_eq!(
                     essence(&finish(&engine, &copy).await),

@@ -45,9 +45,10 @@ impl<'b> Bench<'b> {
         let make = || async {
             let Recipe { artifacts, edits } = self.recipe.lock().clone();
             let workspace = Workspace::new(at, &artifacts, self.outputs).await?;
-            let (files, unusable) = (self.files(&workspace, 0), |error| {
+            let files = self.files(&workspace, 0);
+            let unusable = |error| {
                 Error::new(Code::InvalidArtifact, format!("cannot work in `{}`: {error}", self.dir))
-            });
+            };
             files.locate("").and_then(std::fs::create_dir_all).map_err(unusable)?;
             edits
                 .iter()
@@ -105,10 +106,9 @@ impl<'b> Bench<'b> {
         read_limit: Option<usize>,
     ) -> Flow<Arc<Value>> {
         let work = async {
-            let (files, arguments) = (
-                self.files(&*self.workspace(at).await?, read_limit.unwrap_or(READ_LIMIT_BYTES)),
-                arguments.clone(),
-            );
+            let files =
+                self.files(&*self.workspace(at).await?, read_limit.unwrap_or(READ_LIMIT_BYTES));
+            let arguments = arguments.clone();
             let applied = tokio::task::spawn_blocking(move || files.apply(tool, &arguments))
                 .await
                 .unwrap_or_else(|panic| Err(panic.into()));

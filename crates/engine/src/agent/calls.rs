@@ -263,10 +263,8 @@ impl<'c> Calls<'c> {
                 EXCERPT_BYTES
             }
             None => {
-                let (id, offset) = (
-                    as_text(&arguments["output_id"]).parse().unwrap_or(usize::MAX),
-                    arguments["offset"].as_u64().unwrap_or(0),
-                );
+                let id = as_text(&arguments["output_id"]).parse().unwrap_or(usize::MAX);
+                let offset = arguments["offset"].as_u64().unwrap_or(0);
                 return self
                     .excerpt(id, offset as usize, EXCERPT_BYTES)
                     .unwrap_or_else(|| json!({"error": "there is no such output_id"}).to_string());
@@ -289,10 +287,8 @@ impl<'c> Calls<'c> {
 
     fn excerpt(&self, id: usize, offset: usize, limit: usize) -> Option<String> {
         let text = self.long_results.get(id)?;
-        let (start, end) = (
-            text.floor_char_boundary(offset),
-            text.floor_char_boundary(offset.saturating_add(limit)),
-        );
+        let start = text.floor_char_boundary(offset);
+        let end = text.floor_char_boundary(offset.saturating_add(limit));
         let more = if end < text.len() {
             format!("; to read on, call {READ_OUTPUT} with output_id \"{id}\" and offset {end}")
         } else {

@@ -248,8 +248,9 @@ impl Conversation<'_> {
 
     /// As if the model had asked to read each.
     async fn deliver_context(&mut self) -> Flow<()> {
-        let ((paths, limit), mut reading, mut results) =
-            (&self.brief.context, Turn::default(), Vec::new());
+        let (paths, limit) = &self.brief.context;
+        let mut reading = Turn::default();
+        let mut results = Vec::new();
         for (position, path) in paths.iter().enumerate() {
             let arguments = json!({"path": path});
             let read = self

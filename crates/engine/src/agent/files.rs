@@ -13,11 +13,9 @@ const FILE_LIMIT_BYTES: u64 = 16 << 20;
 
 /// Its description and the schema of its arguments.
 pub(super) fn definition(tool: Builtin) -> (&'static str, Value) {
-    let (text, flag, line) = (
-        json!({"type": "string"}),
-        json!({"type": "boolean"}),
-        json!({"type": "integer", "minimum": 1}),
-    );
+    let text = json!({"type": "string"});
+    let flag = json!({"type": "boolean"});
+    let line = json!({"type": "integer", "minimum": 1});
     let (description, required, properties): (_, &[&str], _) = match tool {
         Builtin::ReadFile => (
             "Reads a text file, or some of its lines, counted from 1.",
@@ -144,8 +142,8 @@ impl Files {
         if pattern.is_none() && glob.is_none() {
             return Err(io::Error::other("give a pattern, a glob or both"));
         }
-        let (limit, base) =
-            (arguments["head_limit"].as_u64().unwrap_or(50).min(200) as usize, self.locate("")?);
+        let limit = arguments["head_limit"].as_u64().unwrap_or(50).min(200) as usize;
+        let base = self.locate("")?;
         let entries = walkdir::WalkDir::new(start)
             .sort_by_file_name()
             .into_iter()

@@ -67,8 +67,8 @@ impl Turn {
     /// Reads a chat completion that the library has refused whole, for one call with empty or
     /// malformed arguments, or with no id.
     pub(super) fn salvage(body: &Value) -> Option<Self> {
-        let (choice, text) =
-            (&body["choices"][0], |value: &Value| value.as_str().unwrap_or_default().to_owned());
+        let choice = &body["choices"][0];
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let message = &choice["message"];
         let calls = message["tool_calls"].as_array()?.iter().map(|call| {
             let arguments = match &call["function"]["arguments"] {

@@ -18,8 +18,8 @@ impl Engine {
                 "the run is still going, or its steps have been pruned",
             ));
         }
-        let (mut case, mut calls) =
-            (json!({"name": format!("run {run_id}"), "job": run.summary.job}), Vec::new());
+        let mut case = json!({"name": format!("run {run_id}"), "job": run.summary.job});
+        let mut calls = Vec::new();
         let mut intents = HashMap::new();
         for entry in &run.transcript {
             match entry {

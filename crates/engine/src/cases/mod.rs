@@ -41,10 +41,8 @@ impl Engine {
             plugins: script.plugins(job),
             ..Options::default()
         };
-        let (store, gate) = (
-            self.0.store.for_pipeline(&store::new_id()),
-            self.0.gate.with_stand_in(script.clone()),
-        );
+        let store = self.0.store.for_pipeline(&store::new_id());
+        let gate = self.0.gate.with_stand_in(script.clone());
         let engine = Self::assemble(
             self.file().clone(),
             options,

@@ -110,8 +110,8 @@ impl Engine {
         loop {
             let run = self.visible_run(run_id, caller).await?;
             let run_id = &run.start.id.clone();
-            let (mut active, serves) =
-                (core.active(run_id), core.options.serves.includes(&run.start.job));
+            let mut active = core.active(run_id);
+            let serves = core.options.serves.includes(&run.start.job);
             let is_ours_to_walk = may_walk
                 && run.status == Status::Running
                 && active.is_none()

@@ -52,10 +52,11 @@ impl Shell<'_> {
         }
         let mut group =
             ProcessGroup::spawn(&mut self.command(at, directory)).map_err(cannot_start)?;
-        let (input, output, log) =
-            (group.leader.stdin.take(), group.leader.stdout.take(), group.leader.stderr.take());
-        let (mut stdout, mut stderr) =
-            (Collector::whole(at, self.stdout_limit), Collector::tail(at));
+        let input = group.leader.stdin.take();
+        let output = group.leader.stdout.take();
+        let log = group.leader.stderr.take();
+        let mut stdout = Collector::whole(at, self.stdout_limit);
+        let mut stderr = Collector::tail(at);
         let status = {
             let feed = async {
                 // A command need not read its input.

@@ -42,8 +42,9 @@ pub(super) async fn run(
         .token_budget
         .map(|budget| at.child("#budget").decide(at.walk.tokens_used() + budget))
         .transpose()?;
-    let (parent, ceiling, in_flight) =
-        (&*scope, ceiling.and_then(|ceiling| ceiling.as_u64()), &AtomicU64::new(0));
+    let parent = &*scope;
+    let ceiling = ceiling.and_then(|ceiling| ceiling.as_u64());
+    let in_flight = &AtomicU64::new(0);
     let joined = fork
         .run(|position, stop| {
             let cell: &Cell = &cells[position];

@@ -47,8 +47,9 @@ impl Fork<'_> {
         };
         let mut ended: Vec<Option<Branch>> =
             std::iter::repeat_with(|| None).take(self.count).collect();
-        let (mut running, mut waiting, mut unstarted) =
-            (FuturesUnordered::new(), Vec::new(), 0..self.count);
+        let mut running = FuturesUnordered::new();
+        let mut waiting = Vec::new();
+        let mut unstarted = 0..self.count;
         let (mut halt, mut last_news) = (None, news());
         loop {
             if halt.is_none() {

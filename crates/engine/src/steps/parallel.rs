@@ -18,8 +18,8 @@ pub(super) async fn run(
     let joined = fork
         .run(|position, stop| fork::branch(context.with_stop(&stop), &steps[position], scope))
         .await?;
-    let (worst, results) =
-        (joined.worst(), joined.branches.iter().map(|(ended, _)| fork::value_of(ended)).collect());
+    let worst = joined.worst();
+    let results = joined.branches.iter().map(|(ended, _)| fork::value_of(ended)).collect();
     joined.branches.into_iter().for_each(|(_, added)| scope.merge(added));
     worst.map_or(Ok(result(results)), |failure| Err(failure.into()))
 }

@@ -56,10 +56,9 @@ impl ToolCall<'_> {
                 at.walk.journal.count(|metrics| metrics.tool_calls += 1);
                 at.walk.engine.script.iter().for_each(|script| script.note_call(self.describe()));
                 let asker = |form| forms::fill_during_call(at, form).boxed();
-                let (span, began) = (
-                    at.trace.child("tools/call", self.tool, &[("mcp.server", &self.server.name)]),
-                    std::time::Instant::now(),
-                );
+                let span =
+                    at.trace.child("tools/call", self.tool, &[("mcp.server", &self.server.name)]);
+                let began = std::time::Instant::now();
                 admitted.meta.extend(span.headers());
                 let sent = admitted
                     .send(round, &asker)

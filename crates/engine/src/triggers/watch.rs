@@ -160,8 +160,8 @@ impl Core {
                 .iter()
                 .find(|state| state.name == resource.name)
                 .map_or(0, |state| state.due_at);
-            let (now, every) =
-                (store::now(), resource.check_every.unwrap_or(interval).as_millis() as Millis);
+            let now = store::now();
+            let every = resource.check_every.unwrap_or(interval).as_millis() as Millis;
             // A turn more than one interval away means that the clock or the interval has changed.
             let is_due = self.watch.polled.lock().insert(resource.name.clone())
                 || !(now + 1..=now + every).contains(&due_at);

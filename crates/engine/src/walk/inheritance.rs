@@ -45,8 +45,8 @@ impl Inheritance {
             visits.contains(&(step, visit + 1))
         };
         for entry in &predecessor.journal {
-            let (record, is_past) =
-                (store::from_json::<Record>(&entry.record)?, is_past(&entry.key));
+            let record = store::from_json::<Record>(&entry.record)?;
+            let is_past = is_past(&entry.key);
             match &record.outcome {
                 _ if entry.key.contains(AFTERMATH)
                     && record.kind == RecordKind::Command

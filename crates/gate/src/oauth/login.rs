@@ -226,8 +226,9 @@ impl PendingLogin {
             ));
         }
         let callback = AuthorizationCallback::from_redirect_url(redirected_to).map_err(refusal)?;
-        let (code, state, issuer) =
-            (&callback.code, &callback.csrf_token, callback.issuer.as_deref());
+        let code = &callback.code;
+        let state = &callback.csrf_token;
+        let issuer = callback.issuer.as_deref();
         let response = self.manager.exchange_code_for_token_with_issuer(code, state, issuer).await;
         let grant = Grant::from_response(&json!(response.map_err(refusal)?), None);
         let grant = grant

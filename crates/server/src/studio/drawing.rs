@@ -87,10 +87,8 @@ fn lay_out(nodes: usize, edges: &[ratchetflow::plan::graph::Edge]) -> Option<Geo
         );
     }
     for (number, edge) in edges.iter().enumerate() {
-        let (width, height) = (
-            edge.label.chars().count() as f64 * 6.5,
-            if edge.label.is_empty() { 0.0 } else { 14.0 },
-        );
+        let width = edge.label.chars().count() as f64 * 6.5;
+        let height = if edge.label.is_empty() { 0.0 } else { 14.0 };
         layout.set_edge(
             edge.from.to_string(),
             edge.to.to_string(),

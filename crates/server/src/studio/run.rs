@@ -52,10 +52,8 @@ pub(super) async fn render(visit: &Visit, refused: Option<Card<'_>>) -> Page {
         (step.is_empty() || moment.step_key == step)
             && (only.is_empty() || !["succeeded", "skipped"].contains(&moment.state()))
     });
-    let (skipped, span) = (
-        visit.field("skip").parse().unwrap_or(0).min(moments.len()),
-        (run.began_at, result.metrics.duration_ms),
-    );
+    let skipped = visit.field("skip").parse().unwrap_or(0).min(moments.len());
+    let span = (run.began_at, result.metrics.duration_ms);
 
     let others = result
         .open_waits()

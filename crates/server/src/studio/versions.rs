@@ -37,10 +37,8 @@ pub(super) async fn show(visit: Visit) -> Page {
             .map(|sources| sources.files.get(path).map_or("", String::as_str));
         (old != new).then(|| (path.to_owned(), changed_lines(old, new)))
     };
-    let (files, versions) = (
-        paths.into_iter().filter_map(compare).collect(),
-        &versions[..versions.len().min(LISTED as usize)],
-    );
+    let files = paths.into_iter().filter_map(compare).collect();
+    let versions = &versions[..versions.len().min(LISTED as usize)];
     visit.page(
         &format!("{} · Versions", subject.name),
         &Versions { visit: &visit, subject: &subject, versions, chosen: &chosen, files },
@@ -48,10 +46,8 @@ pub(super) async fn show(visit: Visit) -> Page {
 }
 
 fn changed_lines(old: &str, new: &str) -> Vec<(&'static str, String)> {
-    let (diff, mut lines) = (
-        TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(old, new),
-        Vec::new(),
-    );
+    let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(old, new);
+    let mut lines = Vec::new();
     for hunk in diff.unified_diff().iter_hunks() {
         lines.push(("hunk", hunk.header().to_string()));
         lines.extend(hunk.iter_changes().map(|change| {

@@ -154,8 +154,9 @@ impl Visit {
             .iter()
             .find(|engine| engine.file().name == self.segment("pipeline"))
             .ok_or_else(no_such_page)?;
-        let (caller, version, name) =
-            (engine.as_seen_by(&self.caller).await?, engine.current().await?, self.segment("job"));
+        let caller = engine.as_seen_by(&self.caller).await?;
+        let version = engine.current().await?;
+        let name = self.segment("job");
         if version.plan.job(name).is_err() || !caller.may_see_job(name) {
             return Err(no_such_page());
         }

@@ -57,10 +57,8 @@ impl Bucket {
     }
 
     pub(super) async fn get(&self, id: &str) -> io::Result<File> {
-        let (mut file, mut parts) = (
-            tokio::fs::File::from_std(tempfile::tempfile()?),
-            self.objects.get(&self.path(id)).await?.into_stream(),
-        );
+        let mut file = tokio::fs::File::from_std(tempfile::tempfile()?);
+        let mut parts = self.objects.get(&self.path(id)).await?.into_stream();
         while let Some(part) = parts.try_next().await? {
             file.write_all(&part).await?;
         }

@@ -24,8 +24,8 @@ pub(super) fn pack(folder: &Path, file: &File) -> io::Result<String> {
     archive.follow_symlinks(false);
     for entry in WalkDir::new(folder).min_depth(1).sort_by_file_name() {
         let entry = entry?;
-        let (kind, name) =
-            (entry.file_type(), entry.path().strip_prefix(folder).map_err(io::Error::other)?);
+        let kind = entry.file_type();
+        let name = entry.path().strip_prefix(folder).map_err(io::Error::other)?;
         if !(kind.is_file() || kind.is_dir() || kind.is_symlink()) {
             return Err(io::Error::other(format!(
                 "{} is not a file, a folder or a link",

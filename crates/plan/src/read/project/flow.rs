@@ -121,8 +121,8 @@ impl FlowReader<'_> {
             ("mcp", _) => self.mcp(root.fields(&format::MCP)?),
             _ => {
                 let fields = root.fields(&format::HANDLER)?;
-                let (input, name) =
-                    (self.view.map(fields, "input"), fields.need("handler")?.name()?);
+                let input = self.view.map(fields, "input");
+                let name = fields.need("handler")?.name()?;
                 self.job.may_write = true;
                 self.job.handlers.insert(name.clone());
                 Some(StepKind::Handler { name, arguments: Binding::Map(input?) })
@@ -132,8 +132,8 @@ impl FlowReader<'_> {
 
     fn mcp(&mut self, fields: Fields) -> Option<StepKind> {
         let arguments = self.view.map(fields, "arguments");
-        let (server, at) =
-            (self.settings.servers.find(fields.need("server")?)?, fields.need("tool")?);
+        let server = self.settings.servers.find(fields.need("server")?)?;
+        let at = fields.need("tool")?;
         let (declared, tool, arguments) = (self.use_tool(&server, at)?, at.string()?, arguments?);
         mcp::check_arguments(
             &declared.input_schema,

@@ -76,8 +76,8 @@ impl FlowReader<'_> {
 
     fn tools(&mut self, item: Item) -> Option<(Vec<Grant>, Choice)> {
         let fields = item.fields(&format::TOOLS)?;
-        let (server, list) =
-            (self.settings.servers.find(fields.need("server")?)?, fields.need("allow")?);
+        let server = self.settings.servers.find(fields.need("server")?)?;
+        let list = fields.need("allow")?;
         let allowed = list.list(|item| self.use_tool(&server, item).and(item.string()))?;
         if allowed.is_empty() {
             return list.error("allow at least one tool, or leave `tools` out");
@@ -111,8 +111,8 @@ fn message(prompt: Option<Item>, input: &[(String, Binding)], step: Item) -> Opt
     let Some(prompt) = prompt else {
         return values::template_from("{{ toJson .input }}", step, &roots, false);
     };
-    let (text, placeholder) =
-        (prompt.text()?, regex::Regex::new(r"\{\{\s*([\w.-]+)\s*\}\}").expect("a valid pattern"));
+    let text = prompt.text()?;
+    let placeholder = regex::Regex::new(r"\{\{\s*([\w.-]+)\s*\}\}").expect("a valid pattern");
     let mut names = placeholder.captures_iter(text).map(|found| found.extract::<1>().1[0]);
     let mut source = String::new();
     for literal in placeholder.split(text) {

@@ -123,12 +123,10 @@ fn profile(item: Item, model_timeout: Duration) -> Option<Profile> {
             None
         }
     });
-    let (provider, name) = (
-        fields
-            .need("provider")
-            .and_then(|item| item.word(&["openai_compatible", "openai", "anthropic", "google"])),
-        whole_setting(fields.need("model")?)?,
-    );
+    let provider = fields
+        .need("provider")
+        .and_then(|item| item.word(&["openai_compatible", "openai", "anthropic", "google"]));
+    let name = whole_setting(fields.need("model")?)?;
     let usual = match provider? {
         "openai_compatible" => {
             models::compatible(&name.to_string(), fields.need("base_url").and(endpoint.clone())?)

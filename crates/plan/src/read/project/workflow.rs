@@ -84,11 +84,11 @@ pub(super) fn read(
         view
     };
     // For each flow: those that can come before it, and the most steps that they can take.
-    let (mut job, mut before) =
-        (Job::new(name, Vec::new()), vec![(BTreeSet::new(), 0); names.len()]);
+    let mut job = Job::new(name, Vec::new());
+    let mut before = vec![(BTreeSet::new(), 0); names.len()];
     for &current in &order {
-        let (Entry { fields, switch, targets }, (mut earlier, mut taken)) =
-            (&entries[current], before[current].clone());
+        let Entry { fields, switch, targets } = &entries[current];
+        let (mut earlier, mut taken) = before[current].clone();
         let arguments = view(&mut earlier.iter()).map(*fields, "input");
         let flow = flow::read(
             fields.item,

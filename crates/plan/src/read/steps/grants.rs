@@ -116,8 +116,8 @@ impl<'d> StepReader<'_, 'd> {
     }
 
     fn mcp_grant(&self, fields: Fields) -> Option<Grant> {
-        let (server, writes) =
-            (self.declared.servers.find(fields.get("mcp")?)?, writes(fields, &self.visible)?);
+        let server = self.declared.servers.find(fields.get("mcp")?)?;
+        let writes = writes(fields, &self.visible)?;
         let named = |item: Item| {
             check_may_write(declared_tool(&server, item)?, item, fields);
             item.name()
@@ -180,10 +180,8 @@ fn builtin(item: Item) -> Option<Grant> {
 }
 
 fn custom_tool(fields: Fields, pinned: Option<&Binding>) -> Option<Grant> {
-    let (name, run) = (
-        fields.need("name").and_then(tool_name),
-        values::command(fields.need("run")?, &Visible::only(&["args"]))?,
-    );
+    let name = fields.need("name").and_then(tool_name);
+    let run = values::command(fields.need("run")?, &Visible::only(&["args"]))?;
     let pinned = pinned.and_then(Binding::keys).unwrap_or_default();
     let parameters =
         run.fields_of("args").into_iter().filter(|name| !pinned.contains(name)).cloned().collect();
