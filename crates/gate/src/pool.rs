@@ -54,6 +54,9 @@ impl Server {
             match usable {
                 Some(slot) => {
                     slot.last_used = Instant::now();
+                    if let Some(opened) = slot.connection.peek() {
+                        return opened.clone();
+                    }
                     slot.connection.clone()
                 }
                 None if must_exist => {

@@ -49,12 +49,11 @@ pub enum TaskState {
     Done(ToolResult),
 }
 
+/// What a result says beside its content.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Raw {
+struct Envelope {
     result_type: Option<String>,
-    content: Option<Vec<Value>>,
-    structured_content: Option<Value>,
     is_error: Option<bool>,
     input_requests: Option<BTreeMap<String, Value>>,
     request_state: Option<String>,
@@ -66,32 +65,49 @@ pub(crate) fn read(reply: Value, server: &Server, tool: &Tool) -> Result<Reply, 
     if size > limit {
         return Err(Fault::oversized(limit, Some(size as u64)));
     }
-    let raw: Raw = serde_json::from_value(reply).map_err(Fault::invalid_reply)?;
-    match (raw.result_type.as_deref(), raw.task_id.clone()) {
-        (None | Some("complete"), _) => complete(raw, server, tool).map(Reply::Done),
+    let envelope = Envelope::deserialize(&reply).map_err(Fault::invalid_reply)?;
+    match (envelope.result_type.as_deref(), envelope.task_id) {
+        (None | Some("complete"), _) => {
+            complete(reply, envelope.is_error == Some(true), server, tool).map(Reply::Done)
+        }
         (Some("input_required"), _) => Ok(Reply::NeedsInput {
-            forms: forms(raw.input_requests, server)?,
-            state: raw.request_state,
+            forms: forms(envelope.input_requests, server)?,
+            state: envelope.request_state,
         }),
         (Some("task"), Some(task_id)) => Ok(Reply::Task { task_id }),
         (Some(other), _) => Err(Fault::invalid_reply(format!("unknown resultType `{other}`"))),
     }
 }
 
-fn complete(raw: Raw, server: &Server, tool: &Tool) -> Result<ToolResult, Fault> {
-    let mut content = raw.content.unwrap_or_default();
+/// Moves a field out, where deserializing would build it a second time.
+fn take(map: &mut Value, key: &str) -> Value {
+    map.get_mut(key).map(Value::take).unwrap_or_default()
+}
+
+fn complete(
+    mut reply: Value,
+    is_error: bool,
+    server: &Server,
+    tool: &Tool,
+) -> Result<ToolResult, Fault> {
+    let mut content = match take(&mut reply, "content") {
+        Value::Array(blocks) => blocks,
+        Value::Null => Vec::new(),
+        _ => return Err(Fault::invalid_reply("its `content` is not a list")),
+    };
+    let structured = Some(take(&mut reply, "structuredContent")).filter(|value| !value.is_null());
     let texts = || {
         content.iter().filter(|block| block["type"] == "text").filter_map(|b| b["text"].as_str())
     };
     let joined = || texts().collect::<Vec<_>>().join("\n");
-    if raw.is_error == Some(true) {
+    if is_error {
         let said = Some(joined()).filter(|text| !text.is_empty());
-        let said = said.or(raw.structured_content.map(|detail| detail.to_string()));
+        let said = said.or(structured.map(|detail| detail.to_string()));
         let message = said.unwrap_or_else(|| "it reported an error, with no message".to_owned());
         return Err(Fault { fate: Fate::Answered, ..Error::new(Code::ToolError, message).into() });
     }
-    let from_text = raw.structured_content.is_none();
-    let mut result = raw.structured_content.unwrap_or_else(|| {
+    let from_text = structured.is_none();
+    let mut result = structured.unwrap_or_else(|| {
         let lone = texts().next().filter(|_| content.len() == 1);
         let json = lone.and_then(|text| serde_json::from_str::<Value>(text).ok());
         json.filter(|json| json.is_object() || json.is_array()).unwrap_or_else(|| joined().into())
@@ -113,23 +129,20 @@ fn forms(
 ) -> Result<BTreeMap<String, Elicitation>, Fault> {
     let form = |(key, mut request): (String, Value)| {
         server.shared.environment.secrets.redact(&mut request);
-        let form = Elicitation::deserialize(&request["params"]).ok();
-        let unsupported = || {
-            Fault::invalid_reply(format!(
-                "it asks for {}, and we answer only forms",
-                request["method"]
-            ))
-        };
-        Ok((
-            key,
-            form.filter(|_| request["method"] == "elicitation/create").ok_or_else(unsupported)?,
-        ))
+        let is_form = request["method"] == "elicitation/create";
+        match Elicitation::deserialize(&request["params"]) {
+            Ok(form) if is_form => Ok((key, form)),
+            _ => {
+                let why = format!("it asks for {}, and we answer only forms", request["method"]);
+                Err(Fault::invalid_reply(why))
+            }
+        }
     };
     requests.into_iter().flatten().map(form).collect()
 }
 
 pub(crate) fn read_task(mut task: Value, server: &Server, tool: &Tool) -> Result<TaskState, Fault> {
-    let mut take = |key: &str| task.get_mut(key).map(Value::take).unwrap_or_default();
+    let mut take = |key| take(&mut task, key);
     match take("status").as_str() {
         Some("working") => {
             let asked = Duration::from_millis(take("pollIntervalMs").as_u64().unwrap_or(500));

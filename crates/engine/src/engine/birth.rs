@@ -36,13 +36,17 @@ impl Birth {
             max_in_flight: job.scheduling.max_in_flight.map(i64::from),
             serial_groups: job.scheduling.groups.iter().cloned().collect(),
         };
-        let metadata = json!({
-            "run_id": run.id,
-            "source": run.source,
-            "started_at": timestamp(run.started_at),
-            "scheduled_for": scheduled_for.map(timestamp),
-            "identity": {"tenant_id": identity.tenant_id, "principal_id": identity.principal_id},
-        });
+        let identity = [
+            ("tenant_id", identity.tenant_id.clone()),
+            ("principal_id", identity.principal_id.clone()),
+        ];
+        let metadata = Value::from_iter([
+            ("run_id", run.id.clone().into()),
+            ("source", source.into()),
+            ("started_at", timestamp(run.started_at).into()),
+            ("scheduled_for", scheduled_for.map(timestamp).into()),
+            ("identity", Value::from_iter(identity)),
+        ]);
         let input = Value::from_iter([("payload", payload), ("metadata", metadata)]);
         Self {
             version: version.clone(),

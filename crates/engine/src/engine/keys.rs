@@ -14,6 +14,9 @@ impl Birth {
         sent: Option<&str>,
         caller: &Caller,
     ) -> Result<()> {
+        if job.idempotency_key.is_none() && sent.is_none() {
+            return Ok(());
+        }
         let invalid = |why: &str| {
             Error::new(Code::RunInputInvalid, format!("the run has no idempotency key: {why}"))
         };

@@ -141,7 +141,8 @@ impl Core {
 
     pub(super) fn launch(self: &Arc<Self>, walk: Walk) -> Arc<Active> {
         let run_id = walk.journal.run.id.clone();
-        self.activate(run_id, |active| async move { drive(walk, &active).await })
+        let walk = Box::new(walk);
+        self.activate(run_id, |active| async move { drive(&walk, &active).await })
     }
 
     /// Claims a ready run and walks it, unless this process is at it already.
@@ -162,7 +163,7 @@ impl Core {
             let walk = Walk::new(core.clone(), version, journal.into(), Some(resumed_at))?;
             walk.emit(|| crate::Event::TakenUp);
             walk.close_waits(|wait| wait.question.holds_call).await?;
-            drive(walk, &active).await
+            drive(&walk, &active).await
         })
     }
 
@@ -192,6 +193,7 @@ impl Core {
                     ))
                 };
                 METRICS.active_runs.inc();
+                core.store.note_active_runs(core.active_count());
                 let left = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(panicked);
                 METRICS.active_runs.dec();
                 if let Err(error) = &left {
@@ -203,6 +205,7 @@ impl Core {
                 let has_walked = matches!(left, Ok(Some(_)));
                 core.scheduler.has_walked.fetch_or(has_walked, Relaxed);
                 core.scheduler.active.lock().remove(&run_id);
+                core.store.note_active_runs(core.active_count());
                 if has_walked && core.scheduler.has_queue.load(Relaxed) {
                     core.nudge();
                 }
@@ -267,7 +270,7 @@ impl Core {
     }
 }
 
-async fn drive(walk: Walk, active: &Active) -> Result<Option<Run>> {
+async fn drive(walk: &Walk, active: &Active) -> Result<Option<Run>> {
     active.journal.set(walk.journal.clone()).ok();
     walk.drive().await.map(Some)
 }

@@ -71,7 +71,9 @@ impl Engine {
         }
         birth.add_keys(job, idempotency_key, caller)?;
         let keys = birth.admission.keys.clone();
-        if let Some(id) = self.run_of_keys(&keys, caller).await? {
+        if !keys.is_empty()
+            && let Some(id) = Box::pin(self.run_of_keys(&keys, caller)).await?
+        {
             return Ok(self.handle(id, None, caller));
         }
         core.count_start(caller).await?;
@@ -90,13 +92,14 @@ impl Engine {
                 .next()
                 .or(Some(Build::nothing()));
         }
-        match self
-            .begin(if let Some(build) = build { birth.of(build) } else { birth }, caller)
-            .await
-        {
+        if let Some(build) = build {
+            birth = birth.of(build);
+        }
+        match self.begin(birth, caller).await {
             // An equal start may have come first.
             Err(error) if error.code == Code::IdempotencyConflict => {
-                Ok(self.handle(self.run_of_keys(&keys, caller).await?.ok_or(error)?, None, caller))
+                let first = Box::pin(self.run_of_keys(&keys, caller)).await?;
+                Ok(self.handle(first.ok_or(error)?, None, caller))
             }
             begun => begun,
         }

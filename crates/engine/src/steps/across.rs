@@ -48,7 +48,7 @@ pub(super) async fn run(
     let joined = fork
         .run(|position, stop| {
             let cell: &Cell = &cells[position];
-            let context = Place { stop, ..context.child(&cell.key) };
+            let context = Place { stop: stop.into(), ..context.child(&cell.key) };
             Box::pin(async move {
                 let mut own = parent.branch().with("vars", cell.vars.clone());
                 let reserved = (in_flight.fetch_add(1, Relaxed) + 1) * across.reserve_per_cell;

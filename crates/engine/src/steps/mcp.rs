@@ -19,7 +19,7 @@ pub(super) async fn run(at: &Place<'_>, step: &McpStep, scope: &Scope<'_>) -> Fl
     match &step.listing {
         None => call.make(at, scope).await,
         Some(listing) => {
-            let list = collect_pages(at, call, scope, listing).await?;
+            let list = Box::pin(collect_pages(at, call, scope, listing)).await?;
             Ok(json!({"result": list, "content": []}).into())
         }
     }

@@ -15,10 +15,10 @@ use crate::walk::{Flow, Place, RecordKind, Settled, Stop, require_yes};
 use crate::{Code, Error, report::signature, steps::guard};
 use forms::Forms;
 use ratchetflow_gate::{Call, Reply, Round, SessionUse};
-use ratchetflow_plan::{self as plan, Scope, Writes};
+use ratchetflow_plan::{self as plan, Audience, Condition, Scope, Writes};
 use ratchetflow_store::{Answer, Question, WaitKind};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::{sync::Arc, time::Duration};
 
 const ROUND_LIMIT: usize = 32;
@@ -37,7 +37,12 @@ pub(crate) struct ToolCall<'c> {
 impl ToolCall<'_> {
     /// Returns `{result, content}`, with `answer` if a person had a say.
     pub(crate) async fn make(&self, at: &Place<'_>, scope: &Scope<'_>) -> Flow<Arc<Value>> {
-        let approval = self.approve(at, scope).await?;
+        let approval = match self.writes {
+            Writes::Approve { audience, when } => {
+                Box::pin(self.approve(at, scope, audience, when.as_ref())).await?
+            }
+            _ => None,
+        };
         let output =
             self.server.declared_tool(self.tool).and_then(|tool| tool.output_schema.as_ref());
         let describe = || Question {
@@ -54,7 +59,11 @@ impl ToolCall<'_> {
     }
 
     fn describe(&self) -> Value {
-        json!({"server": self.server.name, "tool": self.tool, "arguments": self.arguments})
+        Value::from_iter([
+            ("server", self.server.name.as_str().into()),
+            ("tool", self.tool.into()),
+            ("arguments", self.arguments.clone()),
+        ])
     }
 
     fn for_gate<'a>(&'a self, at: &'a Place) -> Call<'a> {
@@ -70,8 +79,13 @@ impl ToolCall<'_> {
         }
     }
 
-    async fn approve(&self, at: &Place<'_>, scope: &Scope<'_>) -> Flow<Option<Answer>> {
-        let Writes::Approve { audience, when } = self.writes else { return Ok(None) };
+    async fn approve(
+        &self,
+        at: &Place<'_>,
+        scope: &Scope<'_>,
+        audience: &Audience,
+        when: Option<&Condition>,
+    ) -> Flow<Option<Answer>> {
         let at = at.child("#approve");
         if let Some(when) = when
             && !guard::evaluate(&at.child("#when"), RecordKind::Decision, when, scope)?
@@ -110,7 +124,7 @@ impl ToolCall<'_> {
                     if asked.is_empty() {
                         at.pause(Duration::from_millis(100)).await?;
                     }
-                    round = Round { responses: forms.fill(&at, asked).await?, state };
+                    round = Round { responses: Box::pin(forms.fill(&at, asked)).await?, state };
                 }
                 _ => return Err(at.diverged()),
             }

@@ -183,7 +183,7 @@ impl Journal {
         if self.is_scratch() {
             return drop(self.state.lock().records.insert(key, record));
         }
-        let text = serde_json::to_string(&record).expect("records have only text keys");
+        let text = record.to_json();
         let mut state = self.state.lock();
         let position = state.records.len() as i64;
         state.unsaved_entries.push(JournalEntry { key: key.clone(), position, record: text });

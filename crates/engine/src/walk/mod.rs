@@ -89,7 +89,7 @@ impl Walk {
             walk: self,
             key: String::new(),
             step: name.into(),
-            stop: self.journal.cancelled.clone(),
+            stop: self.journal.cancelled.clone().into(),
             deadline: None,
             token_ceiling: None,
             trace: Trace::default(),

@@ -10,8 +10,9 @@ use crate::{Code, Error, Event, telemetry::Trace};
 use ratchetflow_gate::Repeat;
 use ratchetflow_plan::digest;
 use serde_json::Value;
+use std::fmt::{self, Write};
 use std::sync::atomic::Ordering::Relaxed;
-use std::{fmt, sync::Arc, time::Duration, time::Instant};
+use std::{sync::Arc, time::Duration, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 #[derive(Clone)]
@@ -20,8 +21,8 @@ pub(crate) struct Place<'w> {
     pub(crate) key: String,
     /// The name that people know this place by.
     pub(crate) step: Arc<str>,
-    /// Once cancelled, no new effect starts here.
-    pub(crate) stop: CancellationToken,
+    /// Once cancelled, no new effect starts here. A token's own clone would take a lock.
+    pub(crate) stop: Arc<CancellationToken>,
     /// After this, the job's `timeout` lets no step begin.
     pub(crate) deadline: Option<Instant>,
     /// The run's count of tokens at which a job's `budget` is spent.
@@ -69,8 +70,10 @@ impl Request {
 
 impl<'w> Place<'w> {
     pub(crate) fn child(&self, part: impl fmt::Display) -> Self {
+        let mut key = String::with_capacity(self.key.len() + 32);
+        write!(key, "{}/{part}", self.key).ok();
         Self {
-            key: format!("{}/{part}", self.key),
+            key,
             walk: self.walk,
             step: self.step.clone(),
             stop: self.stop.clone(),
@@ -86,7 +89,7 @@ impl<'w> Place<'w> {
     }
 
     pub(crate) fn with_stop(&self, stop: &CancellationToken) -> Self {
-        Self { stop: stop.clone(), ..self.clone() }
+        Self { stop: stop.clone().into(), ..self.clone() }
     }
 
     pub(crate) fn is_recorded(&self) -> bool {

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::sync::Arc;
 
+const USUAL_BYTES: usize = 512;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
     pub kind: RecordKind,
@@ -66,6 +68,12 @@ impl Record {
             outcome: Outcome::Done(value.into()),
             inherited: false,
         }
+    }
+
+    pub(crate) fn to_json(&self) -> String {
+        let mut text = Vec::with_capacity(USUAL_BYTES);
+        serde_json::to_writer(&mut text, self).expect("records have only text keys");
+        String::from_utf8(text).expect("JSON is UTF-8")
     }
 
     /// Whether it is only the engine's own, and says nothing of a step's work.

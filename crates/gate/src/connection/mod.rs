@@ -81,7 +81,7 @@ impl Connection {
         match reply {
             Ok(ServerResult::CustomResult(CustomResult(result))) => Ok(result),
             Ok(typed) => Ok(json!(typed)),
-            Err(error) => Err(self.fault(error).await),
+            Err(error) => Err(Box::pin(self.fault(error)).await),
         }
     }
 

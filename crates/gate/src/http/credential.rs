@@ -82,6 +82,6 @@ impl Credential {
     ) -> Result<(), Fault> {
         let (Self::OAuth(tokens), 401 | 403) = (self, status.as_u16()) else { return Ok(()) };
         let challenges = headers.get_all(WWW_AUTHENTICATE).iter().filter_map(|c| c.to_str().ok());
-        tokens.refused(status, challenges.collect::<Vec<_>>().join(", ")).await
+        Box::pin(tokens.refused(status, challenges.collect::<Vec<_>>().join(", "))).await
     }
 }

@@ -1,6 +1,7 @@
 //! A server at a URL. rmcp keeps the sessions and streams; each POST is ours, because only its
 //! exact outcome tells whether a write may have happened.
 
+mod body;
 mod client;
 mod credential;
 mod events;
@@ -14,6 +15,7 @@ pub(crate) use wire::transport;
 
 use crate::connection::LIST_LIMIT_BYTES;
 use crate::{Fate, Fault, Shared, fault::root_cause};
+use bytes::Bytes;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use ratchetflow_plan::{self as plan, Error, Result};
@@ -69,30 +71,34 @@ impl Endpoint {
     async fn exchange(
         &self,
         method: Method,
-        headers: &HeaderMap,
-        body: &[u8],
+        headers: HeaderMap,
+        body: Bytes,
     ) -> Result<Response, Fault> {
-        let mut bearer = self.credential.bearer(None).await?;
-        let mut renewed = false;
-        loop {
+        let send = async |mut headers: HeaderMap, bearer: Option<&str>| {
+            if let Some(token) = bearer {
+                headers.insert(
+                    AUTHORIZATION,
+                    header_value("Authorization", &format!("Bearer {token}"))?,
+                );
+            }
             let mut request = Request::new(method.clone(), self.url.clone());
-            *request.headers_mut() = headers.clone();
-            *request.body_mut() = (!body.is_empty()).then(|| body.to_vec().into());
-            if let Some(token) = &bearer {
-                let value = header_value("Authorization", &format!("Bearer {token}"))?;
-                request.headers_mut().insert(AUTHORIZATION, value);
+            *request.headers_mut() = headers;
+            *request.body_mut() = (!body.is_empty()).then(|| body.clone().into());
+            self.client.execute(request).await.map_err(network_fault)
+        };
+        let bearer = self.credential.bearer(None).await?;
+        let spare_headers = bearer.is_some().then(|| headers.clone());
+        let mut response = send(headers, bearer.as_deref()).await?;
+        if let Some(headers) = spare_headers
+            && response.status() == StatusCode::UNAUTHORIZED
+        {
+            let fresh = self.credential.bearer(bearer.as_deref()).await?;
+            if fresh != bearer {
+                response = Box::pin(send(headers, fresh.as_deref())).await?;
             }
-            let response = self.client.execute(request).await.map_err(network_fault)?;
-            if response.status() == StatusCode::UNAUTHORIZED && bearer.is_some() && !renewed {
-                let fresh = self.credential.bearer(bearer.as_deref()).await?;
-                if fresh != bearer {
-                    (bearer, renewed) = (fresh, true);
-                    continue;
-                }
-            }
-            self.credential.check_accepted(response.status(), response.headers()).await?;
-            return Ok(response);
         }
+        self.credential.check_accepted(response.status(), response.headers()).await?;
+        Ok(response)
     }
 
     fn headers(
@@ -100,8 +106,11 @@ impl Endpoint {
         session: Option<Arc<str>>,
         protocol: HashMap<HeaderName, HeaderValue>,
     ) -> HeaderMap {
-        let mut headers = self.headers.clone();
-        headers.extend(protocol);
+        let mut headers = HeaderMap::with_capacity(self.headers.len() + protocol.len() + 4);
+        headers.extend(self.headers.iter().map(|(name, value)| (name.clone(), value.clone())));
+        for (name, value) in protocol {
+            headers.insert(name, value);
+        }
         headers.extend(session.and_then(|id| Some((SESSION_ID, id.parse().ok()?))));
         headers
     }
@@ -111,31 +120,45 @@ impl Endpoint {
         message: ClientJsonRpcMessage,
         headers: HeaderMap,
     ) -> Result<Posted, Fault> {
-        let body = serde_json::to_vec(&message).expect("rmcp's messages are JSON");
-        let response = self.exchange(Method::POST, &headers, &body).await?;
-        let request =
-            if let ClientJsonRpcMessage::Request(request) = message { Some(request) } else { None };
-        let kind = request.as_ref().map(|request| &request.request);
+        let body = body::of(&message);
+        let asked = Asked::of(message);
+        let had_session = headers.contains_key(SESSION_ID);
+        let response = self.exchange(Method::POST, headers, body).await?;
         if !response.status().is_success() {
-            let refusal = status::Refusal::read(response).await;
-            return match (refusal.rpc_error(), &request) {
+            let refusal = Box::pin(status::Refusal::read(response)).await;
+            return match (refusal.rpc_error(), asked) {
                 // rmcp tells the eras apart by this error.
-                (Some(error), Some(probe))
-                    if matches!(kind, Some(ClientRequest::DiscoverRequest(_))) =>
-                {
-                    Ok(Posted::Json(
-                        ServerJsonRpcMessage::error(error, Some(probe.id.clone())),
-                        None,
-                    ))
+                (Some(error), Asked::Probe(id)) => {
+                    Ok(Posted::Json(ServerJsonRpcMessage::error(error, Some(id)), None))
                 }
-                _ => Err(refusal.fault(headers.contains_key(SESSION_ID))),
+                _ => Err(refusal.fault(had_session)),
             };
         }
-        let is_call = matches!(kind, Some(ClientRequest::CallToolRequest(_)));
-        let limit = self.reply_limit.max(if is_call { 0 } else { LIST_LIMIT_BYTES });
-        match request {
-            Some(request) => read_reply(response, request.id, is_call, limit).await,
-            None => Ok(Posted::Accepted),
+        match asked {
+            Asked::Call(id) => read_reply(response, id, true, self.reply_limit).await,
+            Asked::Probe(id) | Asked::Other(id) => {
+                read_reply(response, id, false, self.reply_limit.max(LIST_LIMIT_BYTES)).await
+            }
+            Asked::Nothing => Ok(Posted::Accepted),
+        }
+    }
+}
+
+/// What a message wants in reply.
+enum Asked {
+    Call(RequestId),
+    Probe(RequestId),
+    Other(RequestId),
+    Nothing,
+}
+
+impl Asked {
+    fn of(message: ClientJsonRpcMessage) -> Self {
+        let ClientJsonRpcMessage::Request(message) = message else { return Self::Nothing };
+        match message.request {
+            ClientRequest::CallToolRequest(_) => Self::Call(message.id),
+            ClientRequest::DiscoverRequest(_) => Self::Probe(message.id),
+            _ => Self::Other(message.id),
         }
     }
 }
@@ -195,7 +218,8 @@ pub async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>, 
 
 fn is_event_stream(response: &Response) -> bool {
     let kind = response.headers().get(CONTENT_TYPE);
-    kind.is_some_and(|kind| kind.as_bytes().to_ascii_lowercase().starts_with(b"text/event-stream"))
+    let start = kind.and_then(|kind| kind.as_bytes().first_chunk::<17>());
+    start.is_some_and(|start| start.eq_ignore_ascii_case(b"text/event-stream"))
 }
 
 fn header_value(name: &str, text: &str) -> Result<HeaderValue> {

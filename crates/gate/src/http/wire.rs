@@ -1,7 +1,8 @@
 //! Our requests, in the shape that rmcp's HTTP transport asks for.
 
-use super::{Endpoint, Posted, events, is_event_stream};
+use super::{Endpoint, Posted, body::Unburdened, events, is_event_stream};
 use crate::{Fate, Fault, handler::Notices};
+use bytes::Bytes;
 use futures::{StreamExt, stream::BoxStream};
 use http::{HeaderName, HeaderValue, Method};
 use rmcp::model::{ClientJsonRpcMessage, ClientRequest};
@@ -10,6 +11,7 @@ use rmcp::transport::streamable_http_client::{
     SseError, StreamableHttpClient, StreamableHttpClientTransport,
     StreamableHttpClientTransportConfig, StreamableHttpError,
 };
+use rmcp::{RoleClient, transport::Transport};
 use sse_stream::Sse;
 use std::{collections::HashMap, io, pin::pin, sync::Arc, time::Duration};
 
@@ -19,7 +21,7 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(8);
 pub(crate) fn transport(
     endpoint: Arc<Endpoint>,
     notices: Arc<Notices>,
-) -> StreamableHttpClientTransport<Wire> {
+) -> impl Transport<RoleClient> + use<> {
     // After a lost session the tools must be compared again, so the gate reconnects itself.
     let mut config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())
         .max_concurrent_requests(usize::MAX)
@@ -28,12 +30,12 @@ pub(crate) fn transport(
     reconnects.max_times = Some(3);
     config.retry_config = Arc::new(reconnects);
     config.channel_buffer_capacity = 256;
-    StreamableHttpClientTransport::with_client(Wire { endpoint, notices }, config)
+    Unburdened(StreamableHttpClientTransport::with_client(Wire { endpoint, notices }, config))
 }
 
 /// One session's way to the endpoint.
 #[derive(Clone)]
-pub(crate) struct Wire {
+struct Wire {
     endpoint: Arc<Endpoint>,
     notices: Arc<Notices>,
 }
@@ -73,7 +75,11 @@ impl StreamableHttpClient for Wire {
         headers: HashMap<HeaderName, HeaderValue>,
     ) -> Result<(), WireError> {
         let headers = self.endpoint.headers(Some(session), headers);
-        self.endpoint.exchange(Method::DELETE, &headers, &[]).await.map(drop).map_err(through_rmcp)
+        self.endpoint
+            .exchange(Method::DELETE, headers, Bytes::new())
+            .await
+            .map(drop)
+            .map_err(through_rmcp)
     }
 
     async fn get_stream(
@@ -88,8 +94,11 @@ impl StreamableHttpClient for Wire {
         let resumed = last_event_id.and_then(|id| id.parse().ok());
         let is_standing = resumed.is_none();
         headers.extend(resumed.map(|id| (HeaderName::from_static("last-event-id"), id)));
-        let response =
-            self.endpoint.exchange(Method::GET, &headers, &[]).await.map_err(through_rmcp)?;
+        let response = self
+            .endpoint
+            .exchange(Method::GET, headers, Bytes::new())
+            .await
+            .map_err(through_rmcp)?;
         if !response.status().is_success() || !is_event_stream(&response) {
             return Err(WireError::ServerDoesNotSupportSse);
         }
