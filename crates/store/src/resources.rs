@@ -9,8 +9,7 @@ use serde_json::Value;
 pub struct ResourceState {
     pub name: String,
     pub due_at: Millis,
-    /// The newest version that a poll has seen.
-    pub cursor: Option<Value>,
+
     pub succeeded_at: Option<Millis>,
     pub failed_at: Option<Millis>,
     pub error: Option<Error>,
@@ -23,7 +22,7 @@ impl FromRow for ResourceState {
         Ok(Self {
             name: row.next()?,
             due_at: row.next()?,
-            cursor: row.json()?,
+
             succeeded_at: row.next()?,
             failed_at: row.next()?,
             error: row.json()?,
@@ -66,9 +65,17 @@ pub struct Poll {
 
 impl Store {
     pub async fn resource_states(&self) -> Result<Vec<ResourceState>> {
-        let sql = "SELECT name, due_at, poll_cursor, succeeded_at, failed_at, error, failures
+        let sql = "SELECT name, due_at, succeeded_at, failed_at, error, failures
                    FROM resources WHERE pipeline = ?1";
         self.read(work!(|tx| tx.all(sql, &[]).await)).await
+    }
+
+    /// The newest version that a poll has seen.
+    pub async fn poll_cursor(&self, resource: &str) -> Result<Option<Value>> {
+        let name = resource.to_owned();
+        let sql = "SELECT poll_cursor FROM resources WHERE pipeline = ?1 AND name = ?2";
+        let cursor = self.read(work!(|tx| tx.first(sql, &[&name]).await)).await?;
+        Ok(cursor.and_then(|Json(cursor)| cursor))
     }
 
     /// Moves the next poll, unless another process has since it was `due_at`.

@@ -9,6 +9,7 @@ use ratchetflow_plan::{Job, Resource, Scope, Selection, Stage, kind_of};
 use ratchetflow_store::{Poll, Sighting};
 use serde_json::{Value, json};
 use std::sync::Arc;
+use tokio::time::timeout;
 
 const VERSION_LIMIT: usize = 100_000;
 const STDOUT_LIMIT_BYTES: usize = 64 << 20;
@@ -20,22 +21,16 @@ pub(super) async fn check(
     resource: &Resource,
     poll: Option<Poll>,
 ) -> Result<Vec<(String, Value)>> {
-    let state =
-        core.store.resource_states().await?.into_iter().find(|state| state.name == resource.name);
-    let data =
-        resource.scope().with("version", state.and_then(|state| state.cursor).unwrap_or(json!({})));
+    let cursor = core.store.poll_cursor(&resource.name).await?;
+    let data = resource.scope().with("version", cursor.unwrap_or(json!({})));
     let walk = Walk::new(
         core.clone(),
         version.clone(),
         Journal::scratch(core.store.clone()).into(),
         None,
     )?;
-    let found = match tokio::time::timeout(
-        resource.check_timeout,
-        list(&walk.root(&resource.name), resource, &data),
-    )
-    .await
-    {
+    let at = walk.root(&resource.name);
+    let found = match timeout(resource.check_timeout, list(&at, resource, &data)).await {
         Ok(Ok(found)) => identify(resource, found),
         Ok(Err(Stop::Failure(failure))) => Err(failure.error),
         Ok(Err(Stop::Diverged(error))) => Err(error),

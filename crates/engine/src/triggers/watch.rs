@@ -5,7 +5,7 @@ use crate::engine::{Birth, Core, Engine};
 use crate::{Code, Error, Identity, Result, Version};
 use futures::stream::{self, StreamExt};
 use parking_lot::Mutex;
-use ratchetflow_plan::{Job, Plan, Resource, digest_bytes};
+use ratchetflow_plan::{Job, Plan, Resource, same_secret};
 use ratchetflow_store::{self as store, Millis, Poll, Subject};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -91,10 +91,7 @@ impl Engine {
             .and_then(|resource| resource.webhook_token_env.as_ref());
         let expected = variable
             .and_then(|name| self.gate().environment().credential(name, "webhook_token_env").ok());
-        // Comparing hashes takes a time that says nothing of the token.
-        if expected.is_none_or(|expected| {
-            digest_bytes(expected.as_bytes()) != digest_bytes(token.as_bytes())
-        }) {
+        if !expected.is_some_and(|expected| same_secret(&expected, token)) {
             return Ok(false);
         }
         self.0.store.request_poll(resource).await.map(|()| true)
