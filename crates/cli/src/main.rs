@@ -2,10 +2,12 @@
 
 mod commands;
 mod conduct;
+mod input;
 mod output;
 mod progress;
 mod target;
 mod telemetry;
+mod transcript;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 use output::Exit;

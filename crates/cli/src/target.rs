@@ -1,11 +1,10 @@
 //! The arguments that say which pipeline, and how its engine is opened.
 
 use crate::output::{self, shell_word};
+use clap::builder::BoolishValueParser;
 use ratchetflow::plan::{Job, Plan, parse_duration, read_vars};
 use ratchetflow::{Caller, Engine, Error, Options, PipelineFile, Result, State};
-use serde_json::Value;
-use std::io::Read;
-use std::{path::PathBuf, time::Duration};
+use std::{fs, path::PathBuf, time::Duration};
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -35,10 +34,11 @@ pub struct Settings {
 #[derive(clap::Args)]
 pub struct Running {
     /// Do not probe servers before a job's first step
-    #[arg(long, env = "RATCHETFLOW_NO_PREFLIGHT", value_parser = clap::builder::BoolishValueParser::new())]
+    #[arg(long, env = "RATCHETFLOW_NO_PREFLIGHT", value_parser = BoolishValueParser::new())]
     no_preflight: bool,
     /// How long finished runs are kept; 0 is for ever
-    #[arg(long, env = "RATCHETFLOW_KEEP_RUNS", default_value = "30d", value_name = "TIME", value_parser = parse_duration)]
+    #[arg(long, env = "RATCHETFLOW_KEEP_RUNS", default_value = "30d", value_name = "TIME")]
+    #[arg(value_parser = parse_duration)]
     keep_runs: Duration,
 }
 
@@ -62,12 +62,9 @@ impl Target {
     pub fn pipeline(&self) -> Result<PipelineFile> {
         let mut file = PipelineFile::at(&self.file)?;
         if let Some(path) = &self.settings.vars_file {
-            let unreadable =
-                |error| Error::configuration(format!("cannot read {}: {error}", path.display()));
-            file.vars = read_vars(
-                &path.to_string_lossy(),
-                &std::fs::read_to_string(path).map_err(unreadable)?,
-            )?;
+            let name = path.to_string_lossy();
+            let text = fs::read_to_string(path).map_err(|error| Error::unreadable(&name, error))?;
+            file.vars = read_vars(&name, &text)?;
         }
         file.vars.extend(
             self.settings.vars.iter().map(|(name, value)| (name.clone(), value.as_str().into())),
@@ -152,14 +149,13 @@ impl Target {
         let word = |path: &PathBuf| shell_word(&path.to_string_lossy());
         // A URL may hold a password.
         let state = match &self.settings.state {
-            Some(url) if url.contains("://") => {
-                if std::env::var("RATCHETFLOW_STATE").as_ref() == Ok(url) {
-                    ""
-                } else {
-                    " --state URL"
-                }
-                .to_owned()
+            Some(place)
+                if std::env::var("RATCHETFLOW_STATE").as_ref() == Ok(place)
+                    && place.contains("://") =>
+            {
+                String::new()
             }
+            Some(url) if url.contains("://") => " --state URL".to_owned(),
             Some(folder) => format!(" --state {}", shell_word(folder)),
             None => String::new(),
         };
@@ -198,25 +194,4 @@ pub fn choose_job<'p>(plan: &'p Plan, name: Option<&str>) -> Result<&'p Job> {
             Err(Error::configuration(format!("choose a job with --job: {}", names.join(", "))))
         }
     }
-}
-
-/// JSON given as `TEXT`, `@PATH`, or `-` for standard input.
-pub fn read_json(argument: &str) -> Result<Value> {
-    use ratchetflow::Code::{RunInputInvalid, RunInputTooLarge};
-    // Indentation may make a file several times the size of its value.
-    const TEXT_LIMIT_BYTES: u64 = 8 * ratchetflow::INPUT_LIMIT_BYTES as u64;
-    let unreadable =
-        |error| Error::new(RunInputInvalid, format!("cannot read {argument}: {error}"));
-    let source: Box<dyn Read> = match argument.strip_prefix('@') {
-        Some(path) => Box::new(std::fs::File::open(path).map_err(unreadable)?),
-        None if argument == "-" => Box::new(std::io::stdin()),
-        None => Box::new(argument.as_bytes()),
-    };
-    let mut source = source.take(TEXT_LIMIT_BYTES);
-    let text = std::io::read_to_string(&mut source);
-    if source.limit() == 0 {
-        return Err(Error::new(RunInputTooLarge, "the input is over the limit of 1 MiB"));
-    }
-    ratchetflow::plan::parse_json(&text.map_err(unreadable)?)
-        .map_err(|why| Error::new(RunInputInvalid, format!("the input is not valid JSON: {why}")))
 }

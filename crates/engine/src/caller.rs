@@ -1,7 +1,12 @@
 //! Who is asking, and what that lets them see and do.
 
 use crate::{Code, Error, Identity, Result, Role, User};
+use ratchetflow_plan::as_text;
 use ratchetflow_store::{RunStart, Wait, WaitKind};
+use serde_json::Value;
+
+/// A detail of errors: from the names of cells to those of their steps.
+const CELLS: &str = "cells";
 
 /// Whoever starts, looks at or answers a run. It comes from a credential or the host, never from
 /// a run's input.
@@ -125,11 +130,22 @@ impl Caller {
     }
 
     /// Takes out what only people may read.
-    pub(crate) fn censor(&self, error: Error) -> Error {
-        if self.token_id().is_some() && error.code != Code::RateLimited {
-            Error { details: None, ..error }
-        } else {
-            error
+    pub(crate) fn censor(&self, mut error: Error) -> Error {
+        if self.token_id().is_none() || error.code == Code::RateLimited {
+            return error;
         }
+        let cells = error.details.take().and_then(|mut details| details.remove(CELLS));
+        for (cell, step) in cells.iter().filter_map(Value::as_object).flatten() {
+            error.message =
+                error.message.replace(&format!("`{cell}`"), &format!("`{}`", as_text(step)));
+        }
+        error
     }
+}
+
+/// Notes that the error's message names a cell. Its name holds the run's data, so a token is told
+/// the step's instead.
+pub(crate) fn name_cell(mut error: Error, cell: &str, step: &str) -> Error {
+    error.details.get_or_insert_default().entry(CELLS).or_insert(Value::Null)[cell] = step.into();
+    error
 }

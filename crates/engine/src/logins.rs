@@ -45,16 +45,9 @@ impl LoginStore for SealedLogins {
             let open = || {
                 let mut bytes = BASE64_STANDARD.decode(sealed).ok()?;
                 let (nonce, body) = bytes.split_at_mut_checked(NONCE_LEN)?;
-                String::from_utf8(
-                    key.open_in_place(
-                        Nonce::try_assume_unique_for_key(nonce).ok()?,
-                        Aad::from(name),
-                        body,
-                    )
-                    .ok()?
-                    .to_vec(),
-                )
-                .ok()
+                let nonce = Nonce::try_assume_unique_for_key(nonce).ok()?;
+                let login = key.open_in_place(nonce, Aad::from(name), body).ok()?;
+                String::from_utf8(login.to_vec()).ok()
             };
             open().map(Some).ok_or_else(|| {
                 Error::configuration(format!(

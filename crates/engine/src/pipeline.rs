@@ -28,24 +28,16 @@ pub struct Version {
 
 impl PipelineFile {
     pub fn at(path: &Path) -> Result<Self> {
-        let refuse = |why: &dyn ToString| {
-            Error::configuration(format!("cannot read {}: {}", path.display(), why.to_string()))
-        };
-        let absolute = std::path::absolute(path).map_err(|error| refuse(&error))?;
-        let is_project = absolute.metadata().map_err(|error| refuse(&error))?.is_dir();
+        if path.to_string_lossy().contains("://") {
+            // It may hold a password, so it is not quoted.
+            return Err(Error::configuration("a URL is no pipeline; name a state with `--state`"));
+        }
+        let unreadable = |error| Error::unreadable(path.display(), error);
+        let absolute = std::path::absolute(path).map_err(unreadable)?;
+        let is_project = absolute.metadata().map_err(unreadable)?.is_dir();
         let (directory, named) = if is_project {
-            let mut candidates = [absolute.join("config"), absolute].into_iter();
-            let config = candidates.find(|folder| folder.join("settings.yaml").is_file());
-            let config = config.ok_or_else(|| refuse(&"it is a folder with no config/settings.yaml; name a pipeline file or a project"))?;
-            let config = config.canonicalize().map_err(|error| refuse(&error))?;
-            (
-                config.clone(),
-                config
-                    .parent()
-                    .filter(|_| config.ends_with("config"))
-                    .unwrap_or(&config)
-                    .to_owned(),
-            )
+            let config = config_folder(absolute).map_err(unreadable)?;
+            (config.clone(), project_folder(&config).to_owned())
         } else {
             (absolute.parent().unwrap_or(&absolute).to_owned(), absolute)
         };
@@ -64,10 +56,7 @@ impl PipelineFile {
 
     /// The folder that its usual state is in.
     pub(crate) fn home(&self) -> &Path {
-        self.directory
-            .parent()
-            .filter(|_| self.is_project && self.directory.ends_with("config"))
-            .unwrap_or(&self.directory)
+        if self.is_project { project_folder(&self.directory) } else { &self.directory }
     }
 
     fn root(&self) -> &str {
@@ -99,11 +88,7 @@ impl PipelineFile {
     /// Atomically, through any link, and keeping the file's mode.
     pub(crate) fn replace(&self, path: &str, text: &str) -> io::Result<()> {
         let path = self.directory.join(path).canonicalize()?;
-        let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&self.directory))?;
-        io::Write::write_all(&mut draft, text.as_bytes())?;
-        draft.as_file().set_permissions(path.metadata()?.permissions())?;
-        draft.as_file().sync_all()?;
-        Ok(draft.persist(path).map(drop)?)
+        ratchetflow_gate::replace_file(&path, text, path.metadata()?.permissions())
     }
 
     pub(crate) fn load(&self, path: &str) -> io::Result<String> {
@@ -130,6 +115,17 @@ impl PipelineFile {
         }
         fs::read_to_string(path)
     }
+}
+
+fn config_folder(project: PathBuf) -> io::Result<PathBuf> {
+    let mut candidates = [project.join("config"), project].into_iter();
+    let config = candidates.find(|folder| folder.join("settings.yaml").is_file());
+    let why = "it is a folder with no config/settings.yaml; name a pipeline file or a project";
+    config.ok_or_else(|| io::Error::other(why))?.canonicalize()
+}
+
+fn project_folder(config: &Path) -> &Path {
+    config.parent().filter(|_| config.ends_with("config")).unwrap_or(config)
 }
 
 impl Version {

@@ -7,11 +7,13 @@
 mod call;
 pub mod catalog;
 mod connection;
+mod durable;
 mod environment;
 mod fault;
 mod handler;
 mod http;
 mod limits;
+mod lines;
 pub mod oauth;
 mod pool;
 mod process_group;
@@ -24,6 +26,7 @@ mod stdio;
 mod tools;
 
 pub use call::{Admitted, Call, Identity, Repeat, Round, SessionUse, check_policy};
+pub use durable::replace_file;
 pub use environment::Environment;
 pub use fault::{Fate, Fault, root_cause};
 pub use handler::{Asker, Elicitation};

@@ -1,22 +1,14 @@
-//! A server that runs as our child: how it is started, read and ended.
+//! A server that runs as our child: how it is started and ended.
 
-use crate::{Environment, ProcessGroup, handler::Notices};
+use crate::{Environment, ProcessGroup, handler::Notices, lines::Lines};
 use parking_lot::Mutex;
 use ratchetflow_plan::{self as plan, Code, Error, Result};
-use rmcp::RoleClient;
-use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage, ServerNotification};
-use rmcp::transport::{Transport, async_rw::AsyncRwTransport};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
-use std::task::{Context, Poll, ready};
-use std::{io, os::unix::fs::PermissionsExt, path::Path, path::PathBuf, pin::Pin, process::Stdio};
+use std::sync::atomic::AtomicUsize;
+use std::{os::unix::fs::PermissionsExt, path::Path, path::PathBuf, process::Stdio};
 use std::{sync::Arc, time::Duration};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader, ReadBuf};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 
-use crate::connection::LIST_LIMIT_BYTES;
-
-/// An oversized line is skipped, so that only its call fails. Past this it is taken as endless.
-const ENDLESS_LINE_BYTES: usize = 512 << 20;
 const LOG_TAIL_BYTES: usize = 2048;
 const EXIT_GRACE: Duration = Duration::from_secs(1);
 
@@ -77,7 +69,8 @@ impl Launch {
         let leader = &mut group.leader;
         let pipes = leader.stdin.take().zip(leader.stdout.take()).zip(leader.stderr.take());
         let ((stdin, stdout), stderr) = pipes.expect("all three were piped above");
-        let lines = Lines::new(stdout, stdin, reply_limit, notices);
+        let state = Arc::new(PipeState { notices, ..PipeState::default() });
+        let lines = Lines::new(stdout, stdin, reply_limit, state);
         let log = tokio::spawn(drain(stderr, name.to_owned(), lines.state.clone(), environment));
         Ok((lines, Child { group, log }))
     }
@@ -107,7 +100,7 @@ pub(crate) struct PipeState {
     /// Each clone that is held raises the limit on a line to that of a tool list.
     pub(crate) listing: Arc<()>,
     pub(crate) log_tail: Mutex<String>,
-    notices: Arc<Notices>,
+    pub(crate) notices: Arc<Notices>,
 }
 
 /// A full stderr pipe would block the child, so it is always read.
@@ -127,89 +120,5 @@ async fn drain(
         tail.push_str(&line);
         let excess = tail.ceil_char_boundary(tail.len().saturating_sub(LOG_TAIL_BYTES));
         tail.drain(..excess);
-    }
-}
-
-/// rmcp's transport of lines, under the limit that fits what we are waiting for.
-pub(crate) struct Lines<R: AsyncRead + Unpin, W: AsyncWrite> {
-    /// Empty only while its limit is being set, which takes it by value.
-    transport: Option<AsyncRwTransport<RoleClient, Metered<R>, W>>,
-    reply_limit: usize,
-    pub(crate) state: Arc<PipeState>,
-}
-
-impl<R, W> Lines<R, W>
-where
-    R: AsyncRead + Send + Unpin,
-    W: AsyncWrite + Send + Unpin + 'static,
-{
-    pub(crate) fn new(input: R, output: W, reply_limit: usize, notices: Arc<Notices>) -> Self {
-        let state = Arc::new(PipeState { notices, ..PipeState::default() });
-        let transport = AsyncRwTransport::new(Metered { input, state: state.clone() }, output);
-        Self { transport: Some(transport), reply_limit, state }
-    }
-
-    fn limited(&mut self) -> &mut AsyncRwTransport<RoleClient, Metered<R>, W> {
-        let listing = Arc::strong_count(&self.state.listing) > 1;
-        let limit = self.reply_limit.max(if listing { LIST_LIMIT_BYTES } else { 0 });
-        let transport = self.transport.take().expect("it is put back on the next line");
-        self.transport.insert(transport.with_max_line_length(limit))
-    }
-}
-
-impl<R, W> Transport<RoleClient> for Lines<R, W>
-where
-    R: AsyncRead + Send + Unpin,
-    W: AsyncWrite + Send + Unpin + 'static,
-{
-    type Error = io::Error;
-
-    fn send(
-        &mut self,
-        item: ClientJsonRpcMessage,
-    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        self.limited().send(item)
-    }
-
-    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
-        let message = self.limited().receive().await;
-        // rmcp hands a notification to a task of its own, which the next reply may overtake.
-        if let Some(ServerJsonRpcMessage::Notification(sent)) = &message
-            && matches!(sent.notification, ServerNotification::ToolListChangedNotification(_))
-        {
-            self.state.notices.changes.fetch_add(1, SeqCst);
-        }
-        message
-    }
-
-    async fn close(&mut self) -> io::Result<()> {
-        self.limited().close().await
-    }
-}
-
-pub(crate) struct Metered<R> {
-    input: R,
-    state: Arc<PipeState>,
-}
-
-impl<R: AsyncRead + Unpin> AsyncRead for Metered<R> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context,
-        buffer: &mut ReadBuf,
-    ) -> Poll<io::Result<()>> {
-        let before = buffer.filled().len();
-        ready!(Pin::new(&mut self.input).poll_read(cx, buffer))?;
-        let read = &buffer.filled()[before..];
-        let unfinished = match read.iter().rev().position(|byte| *byte == b'\n') {
-            Some(after_newline) => after_newline,
-            None => self.state.unfinished_line.load(Relaxed) + read.len(),
-        };
-        self.state.unfinished_line.store(unfinished, Relaxed);
-        if unfinished > ENDLESS_LINE_BYTES {
-            buffer.set_filled(before);
-            return Poll::Ready(Err(io::Error::other("an endless line")));
-        }
-        Poll::Ready(Ok(()))
     }
 }

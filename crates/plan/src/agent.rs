@@ -133,6 +133,12 @@ pub enum Builtin {
     RunShell,
 }
 
+impl Builtin {
+    pub fn only_reads(self) -> bool {
+        matches!(self, Self::ReadFile | Self::ListDir | Self::SearchFiles)
+    }
+}
+
 impl AgentStep {
     pub(crate) fn new(agent: Agent, messages: Vec<Template>) -> Self {
         Self {

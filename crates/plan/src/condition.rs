@@ -82,7 +82,7 @@ impl Comparison {
 /// Anything may be tested against a null operand; a null value against others is a mistake.
 fn equal(value: &Value, operand: &Value) -> Result<bool, String> {
     if operand.is_null() || discriminant(value) == discriminant(operand) {
-        Ok(jsonschema::json::cmp::equal(value, operand))
+        Ok(crate::same_value(value, operand))
     } else {
         Err(unlike(value, operand))
     }

@@ -15,6 +15,11 @@ pub fn digest_bytes(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+/// Compares by hash, which takes a time that says nothing of either.
+pub fn same_secret(one: &str, other: &str) -> bool {
+    Sha256::digest(one) == Sha256::digest(other)
+}
+
 fn feed(hasher: &mut Sha256, value: &Value) {
     match value {
         Value::String(text) => feed_text(hasher, b's', text),

@@ -145,6 +145,10 @@ impl Error {
         Self::new(Code::InvalidConfiguration, message)
     }
 
+    pub fn unreadable(file: impl fmt::Display, why: std::io::Error) -> Self {
+        Self::configuration(format!("cannot read {file}: {why}"))
+    }
+
     #[must_use]
     pub fn with_detail(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.details.get_or_insert_default().insert(key.to_owned(), value.into());

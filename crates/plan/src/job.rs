@@ -32,10 +32,7 @@ impl Plan {
     pub fn makes_artifacts(&self, job: &Job) -> bool {
         let only_calls = |grant: &crate::Grant| match &grant.kind {
             crate::GrantKind::Mcp { server, .. } => server.workspace_folder().is_none(),
-            crate::GrantKind::Builtin(tool) => matches!(
-                tool,
-                crate::Builtin::ReadFile | crate::Builtin::ListDir | crate::Builtin::SearchFiles
-            ),
+            crate::GrantKind::Builtin(tool) => tool.only_reads(),
             _ => false,
         };
         job.all_steps().iter().any(|step| match &step.kind {

@@ -12,6 +12,11 @@ pub fn parse_json(text: &str) -> Result<Value, String> {
     parsed.map_err(|error| error.to_string())
 }
 
+/// Equality as JSON has it: `1` and `1.0` are one number.
+pub fn same_value(one: &Value, other: &Value) -> bool {
+    jsonschema::json::cmp::equal(one, other)
+}
+
 /// What parsing `json` would silently lose, if it is JSON at all.
 pub fn find_loss(json: &[u8]) -> Option<String> {
     serde_json::from_slice::<Lossless>(json)

@@ -29,10 +29,10 @@ pub use agent::{
 };
 pub use binding::{Binding, Pointer};
 pub use condition::Condition;
-pub use digest::{digest, digest_bytes};
+pub use digest::{digest, digest_bytes, same_secret};
 pub use error::{Code, Error, Result, counted, did_you_mean};
 pub use job::{Job, JobExpectations, ModelUse, Plan, Preflight, Scheduling, Settings, ToolUse};
-pub use json::{find_loss, parse_json};
+pub use json::{find_loss, parse_json, same_value};
 pub use notify::{Notify, Occasion};
 pub use read::{
     FILE_LIMIT_BYTES, PROJECT_ROOT, Sources, parse_duration, read_cases, read_plan, read_servers,

@@ -1,21 +1,21 @@
 //! What a request must pass before anything reads its body: its site, and its token.
 
 use crate::{App, refusal::Refusal, session::Session};
-use axum::extract::{FromRequestParts, Request, State};
-use axum::{middleware::Next, response::Response};
+use axum::extract::FromRequestParts;
 use http::header::{AUTHORIZATION, HOST, ORIGIN};
 use http::{HeaderMap, request::Parts, uri::Authority};
 use ratchetflow::Code;
 use std::{net::IpAddr, sync::Arc};
 
 /// Refuses DNS rebinding, and requests that another site's page makes from a browser.
-pub(crate) async fn check_site(
-    State(app): State<Arc<App>>,
-    request: Request,
-    next: Next,
-) -> Result<Response, Refusal> {
-    site_is_ours(&app, request.headers())?;
-    Ok(next.run(request).await)
+pub(crate) struct OurSite;
+
+impl FromRequestParts<Arc<App>> for OurSite {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
+        site_is_ours(app, &parts.headers).map(|()| Self)
+    }
 }
 
 fn site_is_ours(app: &App, headers: &HeaderMap) -> Result<(), Refusal> {

@@ -4,7 +4,7 @@ use crate::{App, guard::presented_token, refusal::Refusal};
 use axum::response::IntoResponse;
 use axum::{Json, extract::State};
 use http::{HeaderMap, header::CONTENT_TYPE};
-use ratchetflow::{Code, plan::digest_bytes};
+use ratchetflow::{Code, plan::same_secret};
 use serde_json::{Value, json};
 use std::sync::Arc;
 
@@ -29,8 +29,7 @@ pub(crate) async fn metrics(
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Refusal> {
     let is_allowed = match &app.settings.metrics_token {
-        Some(token) => presented_token(&headers)
-            .is_some_and(|given| digest_bytes(given.as_bytes()) == digest_bytes(token.as_bytes())),
+        Some(token) => presented_token(&headers).is_some_and(|given| same_secret(given, token)),
         None => app.listens_on_loopback && app.settings.public_url.is_none(),
     };
     if !is_allowed {

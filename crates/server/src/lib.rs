@@ -48,6 +48,13 @@ struct App {
     mcp: mcp::Service,
 }
 
+/// Whether a public URL may have this path. Once a proxy has stripped it, what is left of a
+/// request must not look as if it still had it.
+pub fn is_usable_prefix(path: &str) -> bool {
+    let routes = "api api/v1 check inbox jobs mcp metrics runs servers setup users";
+    routes.split(' ').all(|route| route != path.trim_matches('/'))
+}
+
 /// Serves until `shutdown`, and then lets the requests in flight finish.
 pub async fn serve_http(
     engines: Vec<Engine>,
@@ -76,7 +83,7 @@ pub async fn serve_http(
         .route("/metrics", get(health::metrics))
         .nest("/api/v1", api::routes())
         .merge(studio::routes())
-        .layer(middleware::from_fn_with_state(app.clone(), guard::check_site))
+        .layer(middleware::from_extractor_with_state::<guard::OurSite, _>(app.clone()))
         // Its token is its guard, and senders know it by any name.
         .route("/check/{resource}", post(webhook::check))
         .route("/healthz", get(health::live))

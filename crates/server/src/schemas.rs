@@ -1,8 +1,9 @@
 //! The shapes of requests and results. Each both describes and checks, for MCP and REST alike.
 
-use ratchetflow::plan::Schema;
+use ratchetflow::{Status, WaitKind, plan::Schema};
 use serde_json::{Value, json};
 use std::sync::LazyLock;
+use strum::VariantNames;
 
 pub(crate) static START_RUN: LazyLock<Schema> = LazyLock::new(|| {
     input(
@@ -42,6 +43,11 @@ fn input(required: &[&str], properties: Value) -> Schema {
     Schema::compile(schema).expect("a valid schema")
 }
 
+pub(crate) fn error() -> Value {
+    let properties = json!({"code": {"type": "string"}, "message": {"type": "string"}});
+    json!({"type": "object", "required": ["code", "message"], "properties": properties})
+}
+
 /// Nothing is required at the top, since a refused call has only `error`.
 pub(crate) fn run_result() -> Value {
     let (text, count) = (json!({"type": "string"}), json!({"type": "integer"}));
@@ -51,7 +57,7 @@ pub(crate) fn run_result() -> Value {
         "required": ["wait_id", "kind", "step", "prompt"],
         "properties": {
             "wait_id": text,
-            "kind": {"type": "string", "enum": ["approval", "ask", "write", "uncertain", "login"]},
+            "kind": {"type": "string", "enum": WaitKind::VARIANTS},
             "step": text,
             "prompt": text,
             "schema": {"type": "object", "description": "What the answer must fit."},
@@ -60,12 +66,12 @@ pub(crate) fn run_result() -> Value {
             "expires_at": or_null(&text),
         },
     });
-    let error = json!({"type": "object", "required": ["code", "message"], "properties": {"code": text, "message": text}});
+    let error = error();
     json!({
         "type": "object",
         "properties": {
             "run_id": text,
-            "status": {"type": "string", "enum": ["running", "waiting", "succeeded", "failed", "errored", "aborted"]},
+            "status": {"type": "string", "enum": Status::VARIANTS},
             "final_state": {"description": "The job's result, once it has succeeded."},
             "error": or_null(&error),
             "waiting": or_null(&wait),

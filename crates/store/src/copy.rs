@@ -79,14 +79,17 @@ impl Store {
 
 /// As this release's migrations make them. The owners stay behind, which frees their runs.
 async fn tables() -> Result<Vec<Table>> {
-    Store::in_memory("")?.read(work!(|tx| {
-        let names = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('owners', 'refinery_schema_history')";
+    let names = "SELECT name FROM sqlite_schema
+                 WHERE type = 'table' AND name NOT IN ('owners', 'refinery_schema_history')";
+    let columns = "SELECT name, type = 'BIGINT', pk FROM pragma_table_info(?2)";
+    let describe = work!(|tx| {
         let mut tables = Vec::new();
         for name in tx.all::<String>(names, &[]).await? {
-            tables.push(Table { columns: tx.all("SELECT name, type = 'BIGINT', pk FROM pragma_table_info(?2)", &[&name]).await?, name });
+            tables.push(Table { columns: tx.all(columns, &[&name]).await?, name });
         }
         Ok(tables)
-    })).await
+    });
+    Store::in_memory("")?.read(describe).await
 }
 
 /// Returns the artifacts that the rows name. SQLite's work is `inline`: it has a thread, and may not yield.

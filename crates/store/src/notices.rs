@@ -48,19 +48,10 @@ impl Store {
     /// Makes the notice due after `delay`, or with none, never again.
     pub async fn reschedule_notice(&self, id: &str, delay: Option<Millis>) -> Result<()> {
         let id = id.to_owned();
-        self.write(work!(|tx| match delay {
-            Some(delay) =>
-                tx.execute(
-                    "UPDATE notices SET due_at = ?3 + ?4 WHERE id = ?2 AND due_at IS NOT NULL",
-                    &[&id, &Now, &delay]
-                )
-                .await,
-            None =>
-                tx.execute("UPDATE notices SET due_at = NULL, body = NULL WHERE id = ?2", &[&id])
-                    .await,
-        }))
-        .await
-        .map(drop)
+        let sql =
+            "UPDATE notices SET due_at = ?3 + ?4, body = CASE WHEN ?4 IS NOT NULL THEN body END
+                   WHERE id = ?2 AND due_at IS NOT NULL";
+        self.write(work!(|tx| tx.execute(sql, &[&id, &Now, &delay]).await.map(drop))).await
     }
 }
 

@@ -8,7 +8,7 @@ use ratchetflow::plan::{Plan, case::Case, read_cases};
 use ratchetflow::{Engine, Error, Result, Verdict};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
-use std::{fs, sync::Arc, time::Duration};
+use std::{ffi::OsStr, fs, sync::Arc, time::Duration};
 
 /// Offline cases mostly wait for their fakes' delays. Live ones go one by one.
 const AT_ONCE: usize = 16;
@@ -23,7 +23,8 @@ pub struct Args {
     #[arg(long, requires = "cases")]
     live: bool,
     /// Run each case so often, and report its pass rate, time and tokens
-    #[arg(long, requires = "cases", value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, requires = "cases", value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     repeat: u16,
     /// Also write a JUnit report
     #[arg(long, requires = "cases", value_name = "PATH")]
@@ -78,30 +79,20 @@ pub async fn run(engine: &Engine, path: &Path, args: &Args, as_json: bool) -> Re
 }
 
 fn read(path: &Path, plan: &Plan) -> Result<Vec<Case>> {
-    let unreadable = |path: &Path, error| {
-        Error::configuration(format!("cannot read {}: {error}", path.display()))
-    };
+    let unreadable = |path: &Path, error| Error::unreadable(path.display(), error);
     let mut files = vec![path.to_owned()];
     if path.is_dir() {
-        files = fs::read_dir(path)
-            .map_err(|error| unreadable(path, error))?
-            .flatten()
-            .map(|entry| entry.path())
-            .collect();
-        files.retain(|file| {
-            file.extension().is_some_and(|extension| {
-                ["yaml", "yml", "json"].iter().any(|known| extension == *known)
-            })
-        });
+        let entries = fs::read_dir(path).map_err(|error| unreadable(path, error))?;
+        files = entries.flatten().map(|entry| entry.path()).collect();
+        let is_known =
+            |extension: &OsStr| ["yaml", "yml", "json"].map(OsStr::new).contains(&extension);
+        files.retain(|file| file.extension().is_some_and(is_known));
         files.sort();
     }
     let mut cases = Vec::new();
     for file in files {
-        cases.extend(read_cases(
-            &file.to_string_lossy(),
-            &fs::read_to_string(&file).map_err(|error| unreadable(&file, error))?,
-            plan,
-        )?);
+        let text = fs::read_to_string(&file).map_err(|error| unreadable(&file, error))?;
+        cases.extend(read_cases(&file.to_string_lossy(), &text, plan)?);
     }
     Some(cases)
         .filter(|cases| !cases.is_empty())

@@ -1,7 +1,8 @@
 use crate::conduct::{Conductor, askable_here, next_signal};
+use crate::input::read_json;
 use crate::output::{self, Exit};
 use crate::progress;
-use crate::target::{Running, Target, choose_job, operator, read_json};
+use crate::target::{Running, Target, choose_job, operator};
 use ratchetflow::{Code, Options, Result, RunHandle, RunResult, Start};
 use serde_json::Value;
 

@@ -1,6 +1,7 @@
 use crate::conduct::{exit_on_next_signal, next_signal};
 use crate::output::{self, Exit};
 use crate::target::{self, Target};
+use clap::builder::BoolishValueParser;
 use futures::future::join_all;
 use ratchetflow::{
     Engine, Error, Options, PipelineFile, Result, Serves, State, plan::parse_duration,
@@ -36,7 +37,8 @@ pub struct Args {
     #[arg(long, env = "RATCHETFLOW_TRIGGER_RATE_LIMIT", default_value_t = 60, value_name = "RUNS")]
     trigger_rate_limit: u32,
     /// Let guests sign in to the studio, and run the jobs that say `demo: true`
-    #[arg(long, env = "RATCHETFLOW_DEMO", value_parser = clap::builder::BoolishValueParser::new(), conflicts_with = "stdio")]
+    #[arg(long, env = "RATCHETFLOW_DEMO", value_parser = BoolishValueParser::new())]
+    #[arg(conflicts_with = "stdio")]
     demo: bool,
     /// Serve on standard input and output instead, with no token
     #[arg(long)]
@@ -45,10 +47,11 @@ pub struct Args {
     #[arg(long = "job", value_name = "JOB", requires = "stdio")]
     jobs: Vec<String>,
     /// How often to poll each trigger
-    #[arg(long, env = "RATCHETFLOW_INTERVAL", default_value = "30s", value_name = "TIME", value_parser = parse_duration)]
+    #[arg(long, env = "RATCHETFLOW_INTERVAL", default_value = "30s", value_name = "TIME")]
+    #[arg(value_parser = parse_duration)]
     interval: Duration,
     /// Do not poll triggers, fire schedules or reload changed files
-    #[arg(long, env = "RATCHETFLOW_NO_WATCH", value_parser = clap::builder::BoolishValueParser::new())]
+    #[arg(long, env = "RATCHETFLOW_NO_WATCH", value_parser = BoolishValueParser::new())]
     no_watch: bool,
     #[command(flatten)]
     running: target::Running,
@@ -63,10 +66,12 @@ fn public_url(text: &str) -> Result<url::Url, &'static str> {
                 .chars()
                 .all(|letter| letter.is_ascii_alphanumeric() || "/-_.~".contains(letter))
     };
-    text.parse()
-        .ok()
-        .filter(is_plain)
-        .ok_or("write it like https://flows.example or https://example.com/flows")
+    let help = "write it like https://flows.example or https://example.com/flows";
+    let url: url::Url = text.parse().ok().filter(is_plain).ok_or(help)?;
+    if !ratchetflow_server::is_usable_prefix(url.path()) {
+        return Err("its path is one of the server's own; choose another, like /flows");
+    }
+    Ok(url)
 }
 
 pub async fn run(args: Args) -> Result<Exit> {

@@ -13,7 +13,7 @@ pub enum Command {
         /// What they sign in as
         name: String,
         /// What they may do; any role may answer a wait that names them
-        #[arg(long, default_value = "viewer", value_parser = PossibleValuesParser::new(["viewer", "operator", "manager", "admin"]).try_map(|role| role.parse::<Role>()))]
+        #[arg(long, default_value = "viewer", value_parser = role())]
         role: Role,
         /// A group that `approvers` can name; repeat for more
         #[arg(long = "group", value_name = "GROUP")]
@@ -28,6 +28,11 @@ pub enum Command {
         /// The account
         name: String,
     },
+}
+
+fn role() -> impl TypedValueParser<Value = Role> {
+    PossibleValuesParser::new(["viewer", "operator", "manager", "admin"])
+        .try_map(|role| role.parse::<Role>())
 }
 
 pub async fn run(command: Command, as_json: bool) -> Result<Exit> {

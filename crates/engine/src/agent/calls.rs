@@ -3,16 +3,18 @@
 use super::toolbox::{FINAL_RESULT, READ_OUTPUT, Tool, VERDICT};
 use super::{Brief, RequestedCall, Setting, Turn, converse};
 use crate::Code;
-use crate::process::{Desk, Invocation};
+use crate::process::{Desk, Exit, Invocation, Workspace};
 use crate::tool_call::ToolCall;
-use crate::walk::{Class, Flow, Outcome, Place, RecordKind, Request, Stop};
+use crate::walk::{Class, Failure, Flow, Outcome, Place, RecordKind, Request, Stop};
 use futures::future::{BoxFuture, FutureExt, join_all};
 use ratchetflow_gate::Repeat;
 use ratchetflow_plan::{
-    Agent, Builtin, Effect, GrantKind, Scope, Script, Writes, as_text, did_you_mean, digest,
+    Agent, Builtin, Effect, Grant, GrantKind, Scope, Script, Server, Writes, as_text, did_you_mean,
+    digest,
 };
 use serde_json::{Value, json};
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 const EXCERPT_BYTES: usize = 32_000;
 
@@ -97,17 +99,9 @@ impl<'c> Calls<'c> {
     }
 
     fn only_reads(&self, call: &RequestedCall) -> bool {
-        self.tools.iter().find(|tool| tool.name == call.name).is_some_and(|tool| {
-            tool.listed.reads
-                || tool.grant.is_some_and(|grant| {
-                    matches!(
-                        grant.kind,
-                        GrantKind::Builtin(
-                            Builtin::ReadFile | Builtin::ListDir | Builtin::SearchFiles
-                        )
-                    )
-                })
-        })
+        let reads_files = |grant: &Grant| matches!(grant.kind, GrantKind::Builtin(builtin) if builtin.only_reads());
+        let tool = self.tools.iter().find(|tool| tool.name == call.name);
+        tool.is_some_and(|tool| tool.listed.reads || tool.grant.is_some_and(reads_files))
     }
 
     fn check(&mut self, call: &RequestedCall, is_cut_off: bool) -> Result<Allowed, String> {
@@ -200,28 +194,34 @@ impl<'c> Calls<'c> {
         Allowed { tool, arguments }: &'p Allowed,
         setting: &'p Setting<'p>,
     ) -> BoxFuture<'p, Flow<Value>> {
-        let (tool, bench) = (&self.tools[*tool], setting.bench);
-        async move {
-            match tool.grant.map(|grant| &grant.kind) {
-                None => Ok(json!({"recorded": true})),
-                Some(GrantKind::Mcp { server, writes, .. }) => {
-                    let writes = if server.declared_effect(&tool.listed.name) == Some(Effect::Read) { &Writes::Deny } else { writes };
-                    let bench = Some(bench).filter(|_| server.workspace_folder().is_some());
-                    let reply = ToolCall { server, tool: &tool.listed.name, arguments: arguments.clone(), writes, is_read: false, bench }.make(at, setting.scope).await?;
-                    match bench {
-                        Some(bench) if !tool.listed.reads && !bench.keep_changes(&at.child("#files")).await? => Ok(json!({"error": "it ran, but a restart has lost what it did to the files"})),
-                        _ => Ok(for_model(&reply)),
-                    }
+        let tool = &self.tools[*tool];
+        let text = move |name: &str| as_text(&arguments[name]);
+        let perform = async move {
+            let Some(grant) = tool.grant else { return Ok(json!({"recorded": true})) };
+            match &grant.kind {
+                GrantKind::Mcp { server, writes, .. } => {
+                    call_server(at, server, writes, tool, arguments, setting).await
                 }
-                Some(GrantKind::Builtin(Builtin::RunShell)) => self.run_command(at, Script { text: as_text(&arguments["command"]), values: Vec::new() }, Effect::Write, setting).await,
-                Some(GrantKind::Builtin(builtin)) => Ok(bench.apply(at, *builtin, arguments, None).await?["result"].clone()),
-                Some(GrantKind::Custom { run, effect, .. }) => self.run_command(at, run.render(&Scope::default().with("args", arguments.clone()))?, *effect, setting).await,
-                Some(GrantKind::Agent(agent)) => {
-                    let at = Place { step: format!("{} › {}", at.step, agent.name).into(), ..at.clone() };
-                    Ok(converse(&at, agent, &Brief::of(vec![as_text(&arguments["request"])]), setting).await?.result)
+                GrantKind::Builtin(Builtin::RunShell) => {
+                    let script = Script { text: text("command"), values: Vec::new() };
+                    self.run_command(at, script, Effect::Write, setting).await
+                }
+                GrantKind::Builtin(builtin) => {
+                    Ok(setting.bench.apply(at, *builtin, arguments, None).await?["result"].clone())
+                }
+                GrantKind::Custom { run, effect, .. } => {
+                    let script = run.render(&Scope::default().with("args", arguments.clone()))?;
+                    self.run_command(at, script, *effect, setting).await
+                }
+                GrantKind::Agent(agent) => {
+                    let step = format!("{} › {}", at.step, agent.name).into();
+                    let at = Place { step, ..at.clone() };
+                    let brief = Brief::of(vec![text("request")]);
+                    Ok(converse(&at, agent, &brief, setting).await?.result)
                 }
             }
-        }.boxed()
+        };
+        perform.boxed()
     }
 
     /// What the command did to the files is saved before its result is.
@@ -237,10 +237,12 @@ impl<'c> Calls<'c> {
             bench: Some(setting.bench),
             ..Invocation::reading(script, &self.agent.env)
         };
-        let fields = invocation.make(at, &Desk::new(), |exit, workspace| async move {
-            let files = workspace.save(at, "").await.map_err(crate::walk::Failure::lasting)?;
-            Ok(json!({"result": {"exit_code": exit.code, "stdout": exit.stdout, "stderr": exit.stderr}, "files": files}))
-        }).await?;
+        let finish = |Exit { code, stdout, stderr }, workspace: Arc<Workspace>| async move {
+            let files = workspace.save(at, "").await.map_err(Failure::lasting)?;
+            let result = json!({"exit_code": code, "stdout": stdout, "stderr": stderr});
+            Ok(json!({"result": result, "files": files}))
+        };
+        let fields = invocation.make(at, &Desk::new(), finish).await?;
         setting.bench.start_from(&fields["files"]);
         Ok(fields["result"].clone())
     }
@@ -302,23 +304,45 @@ impl<'c> Calls<'c> {
     }
 }
 
+async fn call_server(
+    at: &Place<'_>,
+    server: &Arc<Server>,
+    writes: &Writes,
+    tool: &Tool<'_>,
+    arguments: &Value,
+    setting: &Setting<'_>,
+) -> Flow<Value> {
+    let only_reads = server.declared_effect(&tool.listed.name) == Some(Effect::Read);
+    let bench = Some(setting.bench).filter(|_| server.workspace_folder().is_some());
+    let call = ToolCall {
+        server,
+        tool: &tool.listed.name,
+        arguments: arguments.clone(),
+        writes: if only_reads { &Writes::Deny } else { writes },
+        is_read: false,
+        bench,
+    };
+    let reply = call.make(at, setting.scope).await?;
+    if let Some(bench) = bench.filter(|_| !tool.listed.reads)
+        && !bench.keep_changes(&at.child("#files")).await?
+    {
+        return Ok(json!({"error": "it ran, but a restart has lost what it did to the files"}));
+    }
+    Ok(for_model(&reply))
+}
+
 fn fingerprint(tool: &str, arguments: &Value) -> String {
     digest(&json!([tool, arguments]))
 }
 
 /// Blocks that are not text are named, so that no Base64 reaches the model.
 fn for_model(reply: &Value) -> Value {
-    let block = |block: &Value| match block["text"].as_str().or(block["resource"]["text"].as_str())
-    {
-        Some(text) => text.to_owned(),
-        None => format!(
-            "[{} left out]",
-            ["uri", "mimeType", "type"]
-                .iter()
-                .find_map(|key| block[key].as_str())
-                .unwrap_or("a block")
-        ),
+    let block = |block: &Value| {
+        let text = block["text"].as_str().or(block["resource"]["text"].as_str());
+        let name = ["uri", "mimeType", "type"].iter().find_map(|key| block[key].as_str());
+        text.map_or_else(|| format!("[{} left out]", name.unwrap_or("a block")), str::to_owned)
     };
     let content: Vec<_> = reply["content"].as_array().into_iter().flatten().map(block).collect();
-    json!({"structured_content": Some(&reply["result"]).filter(|_| reply["from_text"] != true), "content": content.join("\n")})
+    let structured = Some(&reply["result"]).filter(|_| reply["from_text"] != true);
+    json!({"structured_content": structured, "content": content.join("\n")})
 }

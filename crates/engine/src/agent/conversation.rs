@@ -1,23 +1,23 @@
 //! The loop: ask the model, make its calls, and hold it to what the step requires.
 
 use super::calls::Calls;
-use super::provider::{self, Demand, Question};
+use super::loops::{self, LoopWatch, Repetition};
+use super::provider;
+use super::question::{Demand, Question};
 use super::toolbox::{self, FINAL_RESULT, Tool, VERDICT};
 use super::{Bench, Part, RequestedCall, Turn};
-use crate::walk::{Failure, Flow, Outcome, Place, RecordKind, Request};
+use crate::walk::{Failure, Flow, Outcome, Place, RecordKind, Request, Stop};
 use crate::{Code, Error};
 use genai::chat::{ChatMessage, ChatRequest, MessageContent, ToolResponse};
-use ratchetflow_plan::{Agent, Builtin, Choice, OutputMode, Schema, Scope, digest, parse_json};
+use ratchetflow_plan::{Agent, Builtin, OutputMode, Schema, Scope, digest, parse_json};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use std::collections::VecDeque;
+
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// How often the model is reminded of a tool or a file that is due, and of the schema.
 const REMINDERS: u32 = 5;
 const REPAIRS: u32 = 2;
-/// More than so many equal calls with equal results, in so many turns, is a loop.
-const LOOP: (usize, usize) = (5, 10);
 
 /// What an agent shares with its sub-agents.
 #[derive(Clone, Copy)]
@@ -69,9 +69,7 @@ struct Conversation<'c> {
     /// What the user has said since the last turn, for the transcript.
     said: Vec<String>,
     requested: Vec<RequestedCall>,
-    /// Fingerprints of each recent turn's calls and results.
-    recent: VecDeque<Vec<String>>,
-    was_warned: bool,
+    loops: LoopWatch,
 }
 
 pub(crate) async fn converse(
@@ -119,7 +117,8 @@ pub(crate) async fn converse(
     tools.extend(brief.schema.filter(|_| ends_by_tool).map(Tool::final_result));
     if let Some(schema) = brief.schema.filter(|_| !ends_by_tool) {
         let rule = format!(
-            "Your final reply must be one JSON value and nothing else. It must fit this JSON Schema: {}",
+            "Your final reply must be one JSON value and nothing else. \
+             It must fit this JSON Schema: {}",
             schema.json()
         );
         system = Some(system.map_or(rule.clone(), |system| format!("{system}\n\n{rule}")));
@@ -136,8 +135,7 @@ pub(crate) async fn converse(
         model: None,
         said: Vec::new(),
         requested: Vec::new(),
-        recent: VecDeque::new(),
-        was_warned: false,
+        loops: LoopWatch::default(),
         at,
         brief,
     };
@@ -155,12 +153,12 @@ impl Conversation<'_> {
             if is_spent && !self.calls.agent.has_last_word {
                 return Err(exhausted(format!("it has had its {} turns", self.turns)).into());
             }
-            demand = self.forced().unwrap_or(demand);
+            demand = self.calls.forced().unwrap_or(demand);
             if is_spent {
                 if messages.len() > 0 {
                     self.calls.met.remove(VERDICT);
                 }
-                self.unmet_tool().map_or(Ok(()), |tool| Err(unmet(&tool)))?;
+                self.calls.unmet_tool().map_or(Ok(()), |tool| Err(unmet(&tool)))?;
                 messages.by_ref().for_each(|message| self.say(message.clone()));
                 self.say(
                     "You have no turns left. Give your final reply now, with no tool call.".into(),
@@ -170,22 +168,18 @@ impl Conversation<'_> {
             let turn = self.take_turn(&std::mem::replace(&mut demand, Demand::Free)).await?;
             if turn.calls().next().is_some() && !is_spent {
                 self.make_calls(&turn).await?;
-                match self.calls.final_result.take().filter(|_| self.unmet_choice().is_none()) {
+                match self.calls.final_result.take().filter(|_| self.calls.unmet_choice().is_none())
+                {
                     Some(result) => break (result.to_string(), result),
                     None => continue,
                 }
             }
             if turn.is_cut_off {
-                return Err(Error::new(
-                    Code::InvalidOutput,
-                    "the model's reply was cut off; raise `max_tokens`",
-                )
-                .into());
+                return Err(invalid("the model's reply was cut off; raise `max_tokens`".into()));
             }
-
-            if self.unmet_choice().is_some() {
+            if self.calls.unmet_choice().is_some() {
                 self.say("You must call a tool before you finish.".into());
-            } else if let Some(tool) = self.unmet_tool() {
+            } else if let Some(tool) = self.calls.unmet_tool() {
                 reminders += 1;
                 if reminders > REMINDERS {
                     return Err(unmet(&tool).into());
@@ -198,27 +192,20 @@ impl Conversation<'_> {
             } else if let Some(file) = self.missing_file().await? {
                 reminders += 1;
                 if reminders > REMINDERS || is_spent {
-                    return Err(Error::new(
-                        Code::AssertionFailed,
-                        format!("its `assert` does not hold: {file} is missing or empty"),
-                    )
-                    .into());
+                    let why = format!("its `assert` does not hold: {file} is missing or empty");
+                    return Err(Error::new(Code::AssertionFailed, why).into());
                 }
-                self.say(format!("The file {file} of the workspace is missing or empty. Write it before you finish."));
+                self.say(format!(
+                    "The file {file} of the workspace is missing or empty. \
+                     Write it before you finish."
+                ));
             } else {
                 let text = turn.text();
-                match self
-                    .brief
-                    .schema
-                    .map_or(Ok(text.trim().into()), |schema| structured(&text, schema))
-                {
+                match result_of(&text, self.brief.schema) {
                     Ok(result) => break (text, result),
                     Err(why) if repairs == REPAIRS || is_spent => {
-                        return Err(Error::new(
-                            Code::InvalidOutput,
-                            format!("the model's reply does not fit `output_schema`: {why}"),
-                        )
-                        .into());
+                        let why = format!("the model's reply does not fit `output_schema`: {why}");
+                        return Err(invalid(why));
                     }
                     Err(why) => self.say(format!(
                         "That does not fit the schema: {why}. Reply with the corrected JSON alone."
@@ -253,16 +240,9 @@ impl Conversation<'_> {
         let mut results = Vec::new();
         for (position, path) in paths.iter().enumerate() {
             let arguments = json!({"path": path});
-            let read = self
-                .setting
-                .bench
-                .apply(
-                    &self.at.child(format!("#context{position}")),
-                    Builtin::ReadFile,
-                    &arguments,
-                    Some(*limit),
-                )
-                .await?;
+            let at = self.at.child(format!("#context{position}"));
+            let bench = self.setting.bench;
+            let read = bench.apply(&at, Builtin::ReadFile, &arguments, Some(*limit)).await?;
             if let Some(why) = read["result"]["error"].as_str() {
                 return Err(Error::new(
                     Code::InvalidArtifact,
@@ -292,33 +272,24 @@ impl Conversation<'_> {
             self.chat.tools = Some(self.calls.tools.iter().map(Tool::offer).collect());
         }
         let (at, agent) = (self.at.child(format!("#turn{}", self.turns)), self.calls.agent);
-        let shown = json!({"model": agent.models[self.model.unwrap_or(0)].name, "messages": std::mem::take(&mut self.said)});
+        let model = &agent.models[self.model.unwrap_or(0)].name;
+        let shown = json!({"model": model, "messages": std::mem::take(&mut self.said)});
+        let question = Question {
+            chat: &self.chat,
+            sampling: &agent.sampling,
+            demand,
+            schema: self.brief.schema,
+        };
         let ask = async {
-            let mut turn = provider::ask(
-                &at,
-                agent,
-                self.model,
-                &Question {
-                    chat: &self.chat,
-                    sampling: &agent.sampling,
-                    demand,
-                    schema: self.brief.schema,
-                },
-            )
-            .await?;
+            let mut turn = provider::ask(&at, agent, self.model, &question).await?;
             turn.complete_calls(self.turns);
             let mut turn = json!(turn);
             at.walk.engine.gate.environment().secrets.redact(&mut turn);
             Ok::<_, Failure>(turn)
         };
-        let turn = Turn::deserialize(
-            &*at.read(
-                Request::new(RecordKind::Turn, Value::Null).salted(&self.calls.hash).showing(shown),
-                ask,
-            )
-            .await?,
-        )
-        .map_err(|_| at.diverged())?;
+        let request = Request::new(RecordKind::Turn, Value::Null).salted(&self.calls.hash);
+        let recorded = at.read(request.showing(shown), ask).await?;
+        let turn = Turn::deserialize(&*recorded).map_err(|_| at.diverged())?;
         self.setting.tokens.fetch_add(turn.tokens_in + turn.tokens_out, Relaxed);
         self.model = Some(turn.model);
         self.chat.messages.push(turn.to_message());
@@ -367,57 +338,17 @@ impl Conversation<'_> {
             .make(&self.at.child(format!("#turn{}", self.turns)), turn, &self.setting)
             .await?;
         self.requested.extend(turn.calls().cloned());
-        self.recent.push_front(
-            turn.calls()
-                .zip(&results)
-                .map(|(call, result)| digest(&json!([call.name, call.arguments, result])))
-                .collect(),
-        );
-        self.recent.truncate(LOOP.1);
+        let repetition = self.loops.note(turn, &results);
         self.tell_results(turn, results);
-        if self.recent[0].iter().any(|pair| {
-            self.recent.iter().flatten().filter(|other| *other == pair).count() > LOOP.0
-        }) {
-            if std::mem::replace(&mut self.was_warned, true) {
-                return Err(Error::new(
-                    Code::AgentLooping,
-                    "it keeps making the same call, with the same result",
-                )
-                .into());
+        match repetition {
+            Repetition::None => {}
+            Repetition::First => self.say(loops::WARNING.into()),
+            Repetition::Again => {
+                let why = "it keeps making the same call, with the same result";
+                return Err(Error::new(Code::AgentLooping, why).into());
             }
-            self.say("You keep making the same call, with the same result. Do something else, or finish.".into());
         }
         Ok(())
-    }
-
-    fn unmet_choice(&self) -> Option<Demand> {
-        match &self.calls.agent.choice {
-            Choice::Any if self.calls.met.iter().all(|name| name == FINAL_RESULT) => {
-                Some(Demand::AnyCall)
-            }
-            Choice::Named(name) if !self.calls.met.contains(name) => {
-                Some(Demand::Call(name.clone()))
-            }
-            _ => None,
-        }
-    }
-
-    fn forced(&self) -> Option<Demand> {
-        self.unmet_choice().or(self
-            .calls
-            .tools
-            .iter()
-            .any(|tool| tool.grant.is_none() && tool.name == FINAL_RESULT)
-            .then_some(Demand::AnyCall))
-    }
-
-    fn unmet_tool(&self) -> Option<String> {
-        let mut required = self
-            .calls
-            .tools
-            .iter()
-            .filter(|tool| tool.grant.map_or(tool.name == VERDICT, |grant| grant.required));
-        required.find(|tool| !self.calls.met.contains(&tool.name)).map(|tool| tool.name.clone())
     }
 
     async fn missing_file(&self) -> Flow<Option<String>> {
@@ -441,6 +372,10 @@ fn exhausted(why: String) -> Failure {
     Failure::lasting(Error::new(Code::BudgetExhausted, why))
 }
 
+fn invalid(why: String) -> Stop {
+    Error::new(Code::InvalidOutput, why).into()
+}
+
 fn unmet(tool: &str) -> Error {
     Error::new(
         Code::RequiredToolUnmet,
@@ -449,7 +384,8 @@ fn unmet(tool: &str) -> Error {
 }
 
 /// Models like to put JSON in a code fence.
-fn structured(text: &str, schema: &Schema) -> Result<Value, String> {
+fn result_of(text: &str, schema: Option<&Schema>) -> Result<Value, String> {
+    let Some(schema) = schema else { return Ok(text.trim().into()) };
     let fenced = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
     let value = parse_json(fenced.map_or(text, |inner| inner.trim_start_matches("json")))?;
     schema.check(&value).map(|()| value)

@@ -31,8 +31,9 @@ pub(super) fn definition(tool: Builtin) -> (&'static str, Value) {
             "Finds files by a regular expression in their lines, a glob on their path, or both.",
             &[],
             json!({
-                "pattern": text, "glob": text, "path": text, "case_insensitive": flag, "head_limit": line,
-                "output_mode": {"type": "string", "enum": ["files_with_matches", "content", "count"]},
+                "pattern": text, "glob": text, "path": text,
+                "case_insensitive": flag, "head_limit": line,
+                "output_mode": {"type": "string", "enum": super::search::MODES},
             }),
         ),
         Builtin::WriteFile => (
@@ -51,7 +52,7 @@ pub(super) fn definition(tool: Builtin) -> (&'static str, Value) {
             json!({"command": text}),
         ),
     };
-    (description, json!({"type": "object", "properties": properties, "required": required}))
+    (description, super::schema::object(properties, required))
 }
 
 /// A workspace, canonical, and the folder in it that paths are relative to.
@@ -73,7 +74,7 @@ impl Files {
                 arguments["end_line"].as_u64().unwrap_or(u64::MAX),
             ),
             Builtin::ListDir => list(&path),
-            Builtin::SearchFiles => self.search(&path, arguments),
+            Builtin::SearchFiles => super::search::search(self, &path, arguments),
             Builtin::WriteFile => write(&path, text("content"), arguments["append"] == true),
             Builtin::EditFile => edit(
                 &path,
@@ -125,68 +126,6 @@ impl Files {
         }
         Ok(read)
     }
-
-    fn search(&self, start: &Path, arguments: &Value) -> io::Result<Value> {
-        let pattern = arguments["pattern"].as_str().map(|pattern| {
-            regex::RegexBuilder::new(pattern)
-                .case_insensitive(arguments["case_insensitive"] == true)
-                .build()
-        });
-        let pattern = pattern.transpose().map_err(io::Error::other)?;
-        let glob = arguments["glob"]
-            .as_str()
-            .map(globset::Glob::new)
-            .transpose()
-            .map_err(io::Error::other)?
-            .map(|glob| glob.compile_matcher());
-        if pattern.is_none() && glob.is_none() {
-            return Err(io::Error::other("give a pattern, a glob or both"));
-        }
-        let limit = arguments["head_limit"].as_u64().unwrap_or(50).min(200) as usize;
-        let base = self.locate("")?;
-        let entries = walkdir::WalkDir::new(start)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(|entry| entry.file_name() != ".git");
-        let mut found = Vec::new();
-        for entry in entries.flatten().filter(|entry| entry.file_type().is_file()) {
-            let name = entry
-                .path()
-                .strip_prefix(&base)
-                .or(entry.path().strip_prefix(&self.root))
-                .unwrap_or(entry.path());
-            let within = entry.path().strip_prefix(start).unwrap_or(name);
-            if glob.as_ref().is_some_and(|glob| {
-                ![name, within, entry.file_name().as_ref()].iter().any(|path| glob.is_match(path))
-            }) {
-                continue;
-            }
-            let text = if pattern.is_some() {
-                read_whole(entry.path()).unwrap_or_default()
-            } else {
-                String::new()
-            };
-            let mut lines = (1..)
-                .zip(text.lines())
-                .filter(|(_, line)| pattern.as_ref().is_some_and(|pattern| pattern.is_match(line)))
-                .peekable();
-            let name = name.display();
-            match arguments["output_mode"].as_str().filter(|_| pattern.is_some()) {
-                _ if pattern.is_some() && lines.peek().is_none() => {}
-                Some("content") => found.extend(
-                    lines
-                        .take(limit + 1)
-                        .map(|(number, line)| format!("{name}:{number}:{line:.400}")),
-                ),
-                Some("count") => found.push(format!("{name}:{}", lines.count())),
-                _ => found.push(name.to_string()),
-            }
-            if found.len() > limit {
-                break;
-            }
-        }
-        Ok(capped("matches", found, limit))
-    }
 }
 
 /// Opening a pipe that a command has left would never return.
@@ -198,7 +137,7 @@ fn open(path: &Path) -> io::Result<File> {
     }
 }
 
-fn read_whole(path: &Path) -> io::Result<String> {
+pub(super) fn read_whole(path: &Path) -> io::Result<String> {
     if path.metadata()?.len() > FILE_LIMIT_BYTES {
         return Err(io::Error::other("it is over the limit of 16 MiB"));
     }
@@ -218,7 +157,7 @@ fn list(path: &Path) -> io::Result<Value> {
     Ok(capped("entries", names, LIST_LIMIT))
 }
 
-fn capped(key: &str, items: Vec<String>, limit: usize) -> Value {
+pub(super) fn capped(key: &str, items: Vec<String>, limit: usize) -> Value {
     json!({key: items[..items.len().min(limit)], "truncated": items.len() > limit})
 }
 

@@ -6,9 +6,14 @@
 mod bench;
 mod calls;
 mod conversation;
+mod duties;
 mod files;
+mod loops;
 mod provider;
+mod question;
+mod reply;
 mod schema;
+mod search;
 mod toolbox;
 mod turn;
 

@@ -1,47 +1,27 @@
-//! One request to a model: its retries, its fallbacks, and errors that hold no key and no prompt.
+//! One request to a model, with its retries and fallbacks.
 
 use super::Turn;
+use super::question::{Demand, Question, prepare};
+use super::reply::{explain, passing, provider_error, read, unusable};
 use crate::engine::Core;
-use crate::tool_call::backoff;
+use crate::telemetry::METRICS;
+
 use crate::walk::{Failure, Place};
 use crate::{Code, Error, Result};
-use genai::chat::{ChatOptions, ChatRequest, JsonSpec, ReasoningEffort, StopReason, ToolChoice};
+use genai::chat::ChatRequest;
 use genai::resolver::{AuthData, Endpoint};
-use genai::{Client, Headers, ModelIden, ServiceTarget, adapter::AdapterKind, webc};
+use genai::{Client, Headers, ModelIden, ServiceTarget, adapter::AdapterKind};
 use parking_lot::Mutex;
-use ratchetflow_gate::{http_client, retry_after, root_cause};
+use ratchetflow_gate::{http_client, root_cause};
 use ratchetflow_plan::{
-    Agent, Model, ModelUse, OutputMode, Sampling, Schema, Setting, Wire, check_endpoint,
-    is_loopback,
+    Agent, Model, ModelUse, Retry, Sampling, Setting, Wire, check_endpoint, is_loopback,
 };
-use serde_json::{Value, json};
+use serde_json::json;
 use std::{collections::HashMap, time::Duration};
-
-/// A provider that asks for a longer pause has the request fail instead.
-const RETRY_AFTER_LIMIT: Duration = Duration::from_mins(10);
-
-/// Anthropic requires `max_tokens`, and advises against waiting for much more without streaming.
-const ANTHROPIC_MAX_TOKENS: u32 = 16_000;
 
 /// A client for each endpoint, which keeps its connections open.
 #[derive(Default)]
 pub(crate) struct Providers(Mutex<HashMap<String, Client>>);
-
-/// What the model may or must do with its tools in one turn.
-#[derive(Clone, PartialEq)]
-pub(super) enum Demand {
-    Free,
-    Call(String),
-    AnyCall,
-    Answer,
-}
-
-pub(super) struct Question<'q> {
-    pub(super) chat: &'q ChatRequest,
-    pub(super) sampling: &'q Sampling,
-    pub(super) demand: &'q Demand,
-    pub(super) schema: Option<&'q Schema>,
-}
 
 /// Asks the model that has `chosen` to reply so far or, in the first turn, the first that works.
 pub(super) async fn ask(
@@ -67,53 +47,46 @@ pub(super) async fn ask(
         return Ok(scripted?);
     }
     let mut errors = Vec::new();
-    for (position, model) in agent
-        .models
-        .iter()
-        .enumerate()
-        .filter(|(position, _)| chosen.is_none_or(|chosen| chosen == *position))
-    {
-        for attempt in 1..=agent.retry.max_attempts {
-            walk.journal.count(|metrics| metrics.model_requests += 1);
-            let span = at.trace.child("chat", &model.name, &[]);
-            let failure = match walk
-                .engine
-                .request(model, question)
-                .await
-                .inspect_err(|failure| span.fail(failure.error.code))
-            {
-                Ok(turn) => {
-                    crate::telemetry::METRICS.tokens_used(
-                        &model.name,
-                        turn.tokens_in,
-                        turn.tokens_out,
-                    );
-                    walk.journal.count(|metrics| {
-                        metrics.tokens_in += turn.tokens_in;
-                        metrics.tokens_out += turn.tokens_out;
-                    });
-                    return Ok(Turn { model: position, ..turn });
-                }
-                Err(failure) => failure,
-            };
-            drop(span);
-            match failure.retry_after_ms.map(Duration::from_millis) {
-                Some(floor) if attempt < agent.retry.max_attempts && floor <= RETRY_AFTER_LIMIT => {
-                    tokio::time::sleep(backoff(agent.retry, attempt).max(floor)).await
-                }
-                // Another model would not mend the request itself.
-                _ if failure.refused => return Err(failure),
-                _ => {
-                    errors.push(failure.error);
-                    break;
-                }
-            }
+    for (position, model) in agent.models.iter().enumerate() {
+        if chosen.is_some_and(|chosen| chosen != position) {
+            continue;
+        }
+        match ask_one(at, model, agent.retry, question).await {
+            Ok(turn) => return Ok(Turn { model: position, ..turn }),
+            // Another model would not mend the request itself.
+            Err(failure) if failure.refused => return Err(failure),
+            Err(failure) => errors.push(failure.error),
         }
     }
-    Err(Error::all_of(errors)
-        .err()
-        .unwrap_or_else(|| Error::new(Code::ReplayDiverged, "its model is not in the plan"))
-        .into())
+    Error::all_of(errors)?;
+    Err(Error::new(Code::ReplayDiverged, "its model is not in the plan").into())
+}
+
+async fn ask_one(
+    at: &Place<'_>,
+    model: &Model,
+    retry: Retry,
+    question: &Question<'_>,
+) -> Result<Turn, Failure> {
+    let (walk, mut failures) = (at.walk, 0);
+    let turn = loop {
+        walk.journal.count(|metrics| metrics.model_requests += 1);
+        let span = at.trace.child("chat", &model.name, &[]);
+        let failure = match walk.engine.request(model, question).await {
+            Ok(turn) => break turn,
+            Err(failure) => failure,
+        };
+        span.fail(failure.error.code);
+        drop(span);
+        failures += 1;
+        tokio::time::sleep(failure.pause_before_retry(retry, failures).ok_or(failure)?).await;
+    };
+    METRICS.tokens_used(&model.name, turn.tokens_in, turn.tokens_out);
+    walk.journal.count(|metrics| {
+        metrics.tokens_in += turn.tokens_in;
+        metrics.tokens_out += turn.tokens_out;
+    });
+    Ok(turn)
 }
 
 impl Core {
@@ -160,23 +133,13 @@ impl Core {
         let (client, target) = self.target(model)?;
         let (chat, options) = prepare(model, question);
         let late = |_| {
-            passing(
-                Error {
-                    code: Code::Timeout,
-                    ..provider_error(
-                        model,
-                        format!("it did not reply in {:?}", model.request_timeout),
-                    )
-                },
-                None,
-            )
+            let why = format!("it did not reply in {:?}", model.request_timeout);
+            passing(Error { code: Code::Timeout, ..provider_error(model, why) }, None)
         };
-        let mut reply = match tokio::time::timeout(
-            model.request_timeout,
-            client.exec_chat(target, chat, Some(&options)),
-        )
-        .await
-        .map_err(late)?
+        let sent = client.exec_chat(target, chat, Some(&options));
+        let mut reply = match tokio::time::timeout(model.request_timeout, sent)
+            .await
+            .map_err(late)?
         {
             Ok(response) => read(model, response),
             Err(genai::Error::ChatResponseGeneration { response_body, .. }) => {
@@ -257,129 +220,4 @@ fn any_works(used: &ModelUse, results: Vec<Result<()>>) -> Result<()> {
             .filter_map(Result::err)
             .map(|error| error.within(format_args!("agent `{}`", used.agent))),
     )
-}
-
-fn prepare(
-    model: &Model,
-    Question { chat, sampling, demand, schema }: &Question,
-) -> (ChatRequest, ChatOptions) {
-    let (mut chat, is_anthropic) = (ChatRequest::clone(chat), model.wire == Wire::Anthropic);
-    // Anthropic wants the tools that the history uses, and cannot be forced while it reasons.
-    chat.tools = chat
-        .tools
-        .filter(|tools| !tools.is_empty() && (is_anthropic || **demand != Demand::Answer));
-    let tool_choice = match demand {
-        Demand::Answer => chat.tools.as_ref().map(|_| ToolChoice::None),
-        Demand::Call(_) | Demand::AnyCall
-            if is_anthropic && sampling.reasoning_effort.is_some() =>
-        {
-            None
-        }
-        Demand::Call(_) if model.string_tool_choice => Some(ToolChoice::Required),
-        Demand::AnyCall => Some(ToolChoice::Required),
-        Demand::Call(name) => Some(ToolChoice::tool(name)),
-        Demand::Free => None,
-    };
-    // The library would make OpenAI's format strict, which refuses a schema with an optional field.
-    let native = schema
-        .filter(|_| {
-            model.output_mode == OutputMode::Native
-                && matches!(demand, Demand::Free | Demand::Answer)
-        })
-        .map(|schema| schema.json());
-    let mut extra_body = json!({"model": model.name});
-    if let Some(schema) = native {
-        extra_body["response_format"] =
-            json!({"type": "json_schema", "json_schema": {"name": "result", "schema": schema}});
-    }
-    let options = ChatOptions {
-        response_format: native
-            .filter(|_| model.wire != Wire::OpenAi)
-            .map(|schema| JsonSpec::new("result", schema.clone()).into()),
-        temperature: sampling.temperature,
-        top_p: sampling.top_p,
-        max_tokens: sampling
-            .max_tokens
-            .or((is_anthropic && sampling.reasoning_effort.is_none())
-                .then_some(ANTHROPIC_MAX_TOKENS)),
-        reasoning_effort: sampling.reasoning_effort.and_then(ReasoningEffort::from_keyword),
-        extra_body: (model.wire == Wire::OpenAi).then_some(extra_body),
-        capture_raw_body: Some(true),
-        tool_choice,
-        ..ChatOptions::default()
-    };
-    (chat, options)
-}
-
-fn read(model: &Model, response: genai::chat::ChatResponse) -> Result<Turn, Failure> {
-    match &response.stop_reason {
-        Some(StopReason::ContentFilter(reason)) => {
-            Err(provider_error(model, format!("it refused to reply ({reason})")).into())
-        }
-        // OpenRouter reports an upstream error under status 200, and Gemini a call that it could not parse.
-        None | Some(StopReason::Other(_)) if response.content.is_empty() => {
-            Err(unusable(model, &response.captured_raw_body.unwrap_or_default()))
-        }
-        _ => Ok(Turn::of_response(response)),
-    }
-}
-
-fn unusable(model: &Model, body: &Value) -> Failure {
-    let cause = cause(body).or(body["candidates"][0]["finishReason"].as_str().map(str::to_owned));
-    passing(
-        provider_error(
-            model,
-            format!(
-                "its reply has no content{}",
-                cause.map_or(String::new(), |cause| format!(": {cause}"))
-            ),
-        ),
-        None,
-    )
-}
-
-fn explain(model: &Model, error: webc::Error) -> Failure {
-    let (status, body, headers) = match error {
-        webc::Error::ResponseFailedStatus { status, body, headers } => (status, body, headers),
-        webc::Error::Reqwest(error) => {
-            return passing(
-                provider_error(
-                    model,
-                    format!("the request failed: {}", root_cause(&error.without_url())),
-                ),
-                None,
-            );
-        }
-        _ => {
-            return provider_error(
-                model,
-                "its reply is not JSON; is `endpoint` the base URL of its API?",
-            )
-            .into();
-        }
-    };
-    let cause = serde_json::from_str(&body)
-        .ok()
-        .and_then(|body| cause(&body))
-        .map_or(String::new(), |cause| format!(": {cause}"));
-    let error = provider_error(model, format!("it answered HTTP {status}{cause}"))
-        .with_detail("status", status.as_u16());
-    match status.as_u16() {
-        408 | 409 | 429 | 500.. => passing(error, retry_after(&headers)),
-        other => Failure { refused: matches!(other, 400 | 413 | 422), ..error.into() },
-    }
-}
-
-/// The provider's own sentence. The rest of the body may quote the request.
-fn cause(body: &Value) -> Option<String> {
-    let message = body["error"]["message"].as_str().or(body["error"].as_str())?;
-    Some(message.lines().next()?.chars().take(300).collect())
-}
-
-fn passing(error: Error, wait: Option<Duration>) -> Failure {
-    Failure { retry_after_ms: Some(wait.unwrap_or_default().as_millis() as u64), ..error.into() }
-}
-
-fn provider_error(model: &Model, why: impl std::fmt::Display) -> Error {
-    Error::new(Code::ProviderError, format!("model `{}`: {why}", model.name))
 }

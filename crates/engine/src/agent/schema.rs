@@ -48,6 +48,10 @@ pub(super) fn portable(schema: &Value, hidden: &[&String]) -> Value {
     root.into()
 }
 
+pub(super) fn object(properties: Value, required: &[impl serde::Serialize]) -> Value {
+    json!({"type": "object", "properties": properties, "required": required})
+}
+
 fn into_map(value: Value) -> Option<Map<String, Value>> {
     if let Value::Object(map) = value { Some(map) } else { None }
 }

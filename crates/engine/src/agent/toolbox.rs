@@ -1,6 +1,9 @@
 //! The tools that a conversation is offered, each under the name that the model knows it by.
 
-use super::{Setting, files, schema::portable};
+use super::{
+    Setting, files,
+    schema::{object, portable},
+};
 use crate::walk::{Failure, Flow, Place, Request};
 use crate::{Error, Result};
 use ratchetflow_plan::{self as plan, Agent, Grant, GrantKind, Schema, tool_alias};
@@ -39,12 +42,13 @@ impl<'t> Tool<'t> {
     }
 
     pub(super) fn verdict(choices: &[String]) -> Self {
-        let properties = json!({"choice": {"type": "string", "enum": choices}, "note": {"type": "string", "description": "Why, in a sentence."}});
+        let note = json!({"type": "string", "description": "Why, in a sentence."});
+        let properties = json!({"choice": {"type": "string", "enum": choices}, "note": note});
         Self::new(
             VERDICT,
             None,
             Some("Gives your verdict. Call it before your final reply."),
-            json!({"type": "object", "properties": properties, "required": ["choice"]}),
+            object(properties, &["choice"]),
         )
     }
 
@@ -76,7 +80,7 @@ impl<'t> Tool<'t> {
             READ_OUTPUT,
             None,
             Some("Reads on in a tool's result of which you got an excerpt."),
-            json!({"type": "object", "properties": properties, "required": ["output_id", "offset"]}),
+            object(properties, &["output_id", "offset"]),
         )
     }
 
@@ -105,7 +109,6 @@ pub(super) async fn open<'t>(
 ) -> Flow<Vec<Tool<'t>>> {
     let mut tools = Vec::new();
     for (position, grant) in agent.grants.iter().enumerate() {
-        let texts = |names: &[String]| json!({"type": "object", "properties": Value::from_iter(names.iter().map(|name| (name.clone(), json!({"type": "string"})))), "required": names});
         let mut granted = match &grant.kind {
             GrantKind::Mcp { server, tools: names, .. } => {
                 let listed =
@@ -144,6 +147,11 @@ pub(super) async fn open<'t>(
         }
         None => Ok(tools),
     }
+}
+
+/// The schema of arguments that are all text, and all required.
+fn texts(names: &[String]) -> Value {
+    object(names.iter().map(|name| (name, json!({"type": "string"}))).collect(), names)
 }
 
 /// With a catalog, the model sees its text and nothing of the server's.

@@ -24,12 +24,11 @@ impl Engine {
         for entry in &run.transcript {
             match entry {
                 Entry::Wait { wait, answer: Some(answer), .. } if wait.kind != WaitKind::Login => {
-                    push(
-                        &mut case["answers"],
-                        present(
-                            json!({"step": wait.step, "response": answer["response"], "by": answer["by"], "comment": answer["comment"]}),
-                        ),
-                    );
+                    let mut given = json!({"step": wait.step});
+                    for key in ["response", "by", "comment"] {
+                        given[key] = answer[key].clone();
+                    }
+                    push(&mut case["answers"], present(given));
                 }
                 Entry::Wait { .. } => {}
                 Entry::Effect(record) if matches!(record.outcome, Outcome::Intent) => {
@@ -56,9 +55,13 @@ impl Engine {
         let any_order =
             version.plan.job(&run.summary.job)?.all_steps().iter().any(at_once).then_some(true);
         let code = result.error.as_ref().map(|error| error.code);
-        case["expect"] = present(
-            json!({"status": result.status, "error": code, "values": {"/final_state": result.final_state}, "calls": calls, "any_order": any_order}),
-        );
+        case["expect"] = present(json!({
+            "status": result.status,
+            "error": code,
+            "values": {"/final_state": result.final_state},
+            "calls": calls,
+            "any_order": any_order,
+        }));
         Ok(json!({"cases": [case]}))
     }
 }
@@ -100,12 +103,13 @@ fn add(
                 .calls()
                 .map(|call| json!({"tool": call.name, "arguments": call.arguments}))
                 .collect();
-            push(
-                &mut case["turns"][&record.step],
-                present(
-                    json!({"after": request["messages"].as_array().and_then(|said| said.last()), "text": turn.text(), "calls": (!calls.is_empty()).then_some(calls), "error": error.map(|error| &error.message)}),
-                ),
-            );
+            let turn = json!({
+                "after": request["messages"].as_array().and_then(|said| said.last()),
+                "text": turn.text(),
+                "calls": (!calls.is_empty()).then_some(calls),
+                "error": error.map(|error| &error.message),
+            });
+            push(&mut case["turns"][&record.step], present(turn));
         }
         RecordKind::Command | RecordKind::Guard if request.get("run").is_some() => {
             let detail = |key| error.and_then(|error| error.detail(key));

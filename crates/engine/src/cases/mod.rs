@@ -7,6 +7,7 @@ pub(crate) use script::Script;
 
 use crate::{Build, Caller, Engine, Options, Response, Result, RunResult, Start, Status};
 use ratchetflow_plan::case::{CallPattern, Case, Expected, ScriptedAnswer};
+use ratchetflow_plan::same_value;
 use ratchetflow_store::{self as store, Metrics};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -123,14 +124,12 @@ fn compare(expect: &Expected, result: &Value, calls: &[Value]) -> Vec<Difference
             json!({"code": result["error"]["code"], "message": result["error"]["message"]}),
         ));
     }
-    for (pointer, expected) in
-        expect.values.iter().filter(|(pointer, expected)| pointer.find_in(result) != Some(expected))
-    {
-        differences.push(differ(
-            &pointer.to_string(),
-            expected,
-            pointer.find_in(result).unwrap_or(&json!("(nothing)")),
-        ));
+    for (pointer, expected) in &expect.values {
+        let actual = pointer.find_in(result);
+        if !actual.is_some_and(|actual| same_value(actual, expected)) {
+            let nothing = json!("(nothing)");
+            differences.push(differ(&pointer.to_string(), expected, actual.unwrap_or(&nothing)));
+        }
     }
     if let Some(expected) =
         expect.calls.as_ref().filter(|expected| !same_calls(expected, calls, expect.any_order))
@@ -154,7 +153,7 @@ fn same_calls(expected: &[CallPattern], calls: &[Value], any_order: bool) -> boo
                 && pattern
                     .arguments
                     .as_ref()
-                    .is_none_or(|arguments| call["arguments"] == *arguments)
+                    .is_none_or(|arguments| same_value(&call["arguments"], arguments))
         };
         left.iter()
             .position(fits)

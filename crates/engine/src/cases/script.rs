@@ -6,7 +6,7 @@ use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use ratchetflow_gate::StandIn;
 use ratchetflow_plan::case::{Case, Fake};
-use ratchetflow_plan::{self as plan, Job, as_text};
+use ratchetflow_plan::{self as plan, Job, as_text, same_value};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
@@ -175,7 +175,9 @@ impl Script {
 
     async fn reply(&self, what: String, fake: Option<&Fake>, arguments: &Value) -> Option<Value> {
         let fits = |reply: &plan::case::FakeReply| {
-            reply.arguments.iter().all(|(name, value)| arguments.get(name) == Some(value))
+            let is_sent =
+                |(name, value)| arguments.get(name).is_some_and(|sent| same_value(sent, value));
+            reply.arguments.iter().all(is_sent)
         };
         let reply = fake.and_then(|fake| {
             if fake.repeats {
@@ -185,9 +187,8 @@ impl Script {
             }
         });
         let Some(reply) = reply else {
-            return Some(
-                json!({"content": [{"type": "text", "text": self.miss(format!("{what} with {arguments}")).message}], "isError": true}),
-            );
+            let text = self.miss(format!("{what} with {arguments}")).message;
+            return Some(json!({"content": [{"type": "text", "text": text}], "isError": true}));
         };
         if !reply.delay.is_zero() {
             tokio::time::sleep(reply.delay).await;
@@ -217,7 +218,13 @@ impl StandIn for Script {
             let mut tool = json!({"name": name});
             if let Some(reviewed) = server.declared_tool(name) {
                 let output = reviewed.output_schema.as_ref().map(plan::Schema::json);
-                tool = json!({"name": name, "description": reviewed.description, "inputSchema": reviewed.input_schema.json(), "outputSchema": output, "annotations": reviewed.annotations});
+                tool = json!({
+                    "name": name,
+                    "description": reviewed.description,
+                    "inputSchema": reviewed.input_schema.json(),
+                    "outputSchema": output,
+                    "annotations": reviewed.annotations,
+                });
             }
             fakes
                 .and_then(|fakes| fakes.get(name))

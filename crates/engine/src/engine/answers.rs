@@ -1,6 +1,6 @@
 //! Answering a wait: which one is meant, who may, and what counts as an answer.
 
-use super::{Core, Engine};
+use super::Engine;
 use crate::{Caller, Code, Error, Result, WaitKind, WaitState};
 use ratchetflow_gate::json_size;
 use ratchetflow_plan::Schema;
@@ -80,44 +80,6 @@ impl Engine {
         checked.map_err(|error| {
             error.within("the answer was not recorded, since the run could not go on here")
         })
-    }
-}
-
-impl Core {
-    /// Ends each `login` wait whose server has been logged in to since it opened.
-    pub(super) async fn end_login_waits(&self) -> Result<()> {
-        for wait in self.store.open_login_waits().await? {
-            let Some(run) = self.store.run(&wait.run_id).await? else { continue };
-            let version = self.version(&run.start.version).await?;
-            let name =
-                wait.question.details.as_ref().and_then(|details| details["server"].as_str());
-            let identity = wait
-                .question
-                .details
-                .clone()
-                .and_then(|mut details| serde_json::from_value(details["identity"].take()).ok())
-                .unwrap_or_default();
-            let server = version
-                .plan
-                .server(name.unwrap_or_default())
-                .and_then(|server| self.gate.server_for(server, &identity));
-            // A little earlier counts too: a login may land between the refusal and the wait.
-            if let Ok(server) = server
-                && let Ok(Some(at)) = server.logged_in_at().await
-                && run
-                    .waits
-                    .iter()
-                    .filter_map(|w| w.answer.as_ref())
-                    .all(|given| given.response["logged_in_at"] != at)
-                && at > wait.opened_at - 1000
-            {
-                let response = json!({"logged_in_at": at});
-                let answer =
-                    Answer { response, by: "login".into(), token_id: None, at, comment: None };
-                self.store.answer(&wait, answer).await?;
-            }
-        }
-        Ok(())
     }
 }
 

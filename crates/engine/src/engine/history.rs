@@ -1,13 +1,11 @@
-//! Looking at runs, waiting for them, and cancelling them.
+//! Looking at runs, and cancelling them.
 
 use super::Engine;
 use crate::report::{Entry, Transcript, WaitView};
 use crate::steps::{LOG, check_expectations};
 use crate::walk::{Outcome, step_key};
-use crate::{Caller, Code, Error, Record, Result, RunFilter, RunResult, RunSummary, Status};
+use crate::{Caller, Code, Error, Record, Result, RunFilter, RunResult, RunSummary};
 use ratchetflow_store::{self as store, Run};
-use std::time::Duration;
-use tokio::time::{Instant, sleep, timeout};
 
 impl Engine {
     /// Another token's run is reported exactly as one that does not exist. A run that has been
@@ -30,21 +28,6 @@ impl Engine {
         self.0.store.run_with_journal(run_id).await?.ok_or_else(|| not_found(run_id))
     }
 
-    /// Expires overdue waits and frees the runs of dead processes, as a server does by itself.
-    /// Returns the runs that nobody is there to carry on.
-    pub async fn stranded_runs(&self) -> Result<Vec<String>> {
-        let store = &self.0.store;
-        store.release_dead_owners().await?;
-        store.expire_waits().await?;
-        let mut stranded = Vec::new();
-        for (run_id, job, _) in store.runs_to_tend("").await? {
-            if !store.is_served(&job).await? {
-                stranded.push(run_id);
-            }
-        }
-        Ok(stranded)
-    }
-
     /// Whether these runs of a job, taken together, did as its `assert` says. `refusal` is why
     /// one could not start.
     pub async fn judge(
@@ -57,11 +40,8 @@ impl Engine {
         let (mut log, mut error) = (Vec::new(), refusal);
         for run_id in run_ids {
             let found = self.with_journal(run_id, caller).await?;
-            log.extend(
-                super::resume::noted(&found, &format!("/{LOG}"))?
-                    .and_then(|names| serde_json::from_value::<Vec<String>>(names).ok())
-                    .unwrap_or_default(),
-            );
+            let names = super::resume::noted(&found, &format!("/{LOG}"))?.unwrap_or_default();
+            log.extend(serde_json::from_value::<Vec<String>>(names).unwrap_or_default());
             // The run's own verdict on its `assert` is about to be reached again.
             error = error.or(found.run.error.filter(|error| {
                 error.code != Code::JobAssertionFailed || error.message.starts_with("step ")
@@ -72,84 +52,6 @@ impl Engine {
 
     pub async fn run(&self, run_id: &str, caller: &Caller) -> Result<RunResult> {
         Ok(RunResult::of(self.visible_run(run_id, caller).await?, caller))
-    }
-
-    /// The result when the run ends or waits or, after `patience`, as it stands.
-    pub async fn wait_for_run(
-        &self,
-        run_id: &str,
-        patience: Duration,
-        caller: &Caller,
-    ) -> Result<RunResult> {
-        self.follow(run_id, patience, caller, self.0.is_serving()).await
-    }
-
-    /// Like [`Self::wait_for_run`], but walks the run here if no server is there to: after an
-    /// answer, an expiry, or the death of its process.
-    pub async fn continue_run(
-        &self,
-        run_id: &str,
-        patience: Duration,
-        caller: &Caller,
-    ) -> Result<RunResult> {
-        if !self.0.is_serving() {
-            self.0.store.expire_waits().await?;
-        }
-        self.follow(run_id, patience, caller, true).await
-    }
-
-    async fn follow(
-        &self,
-        run_id: &str,
-        patience: Duration,
-        caller: &Caller,
-        may_walk: bool,
-    ) -> Result<RunResult> {
-        let (core, began, mut pause) = (&self.0, Instant::now(), Duration::from_millis(5));
-        let mut was_queued = false;
-        loop {
-            let run = self.visible_run(run_id, caller).await?;
-            let run_id = &run.start.id.clone();
-            let mut active = core.active(run_id);
-            let serves = core.options.serves.includes(&run.start.job);
-            let is_ours_to_walk = may_walk
-                && run.status == Status::Running
-                && active.is_none()
-                && !core.closing.is_cancelled()
-                && (serves || !core.store.is_served(&run.start.job).await?);
-            let is_ready = is_ours_to_walk && run.owner.is_none() && !run.queued;
-            // A server does both of these by itself, and keeps the queue's order.
-            if is_ours_to_walk
-                && !serves
-                && (core.store.release_dead_owners().await?
-                    || run.queued && core.admit(&run.start).await?)
-            {
-                continue;
-            }
-            if run.queued
-                && !std::mem::replace(&mut was_queued, true)
-                && let Some(observer) = &core.options.observer
-            {
-                observer(run_id, crate::Event::Queued);
-            }
-            let result = RunResult::of(run, caller);
-            if is_ready {
-                active = Some(core.take_up(run_id));
-            } else if result.status != Status::Running || core.closing.is_cancelled() {
-                return Ok(result);
-            }
-            let Some(left) = patience.checked_sub(began.elapsed()) else { return Ok(result) };
-            let walked = match active {
-                Some(active) => timeout(left.min(Duration::from_millis(250)), active.left())
-                    .await
-                    .map_or(Ok(true), |left| left.map(|run| run.is_some()))?,
-                None => false,
-            };
-            if !walked {
-                sleep(pause.min(left)).await;
-            }
-            pause = (pause * 2).min(Duration::from_millis(200));
-        }
     }
 
     /// Starts no new effect and closes the run's waits. A write in flight is left to finish.
@@ -231,6 +133,8 @@ fn hide_logs(record: &mut Record) {
 }
 
 fn not_found(run_id: &str) -> Error {
-    let shown: String = run_id.chars().take(64).collect();
-    Error::new(Code::RunNotFound, format!("there is no run {shown:?}; check its id"))
+    // What is typed in the place of an id may be a URL with a password, or a token.
+    let is_like_an_id = run_id.len() <= 36 && !run_id.contains([':', '@', '=', '_']);
+    let which = if is_like_an_id { format!("run {run_id:?}") } else { "such run".to_owned() };
+    Error::new(Code::RunNotFound, format!("there is no {which}; check its id"))
 }

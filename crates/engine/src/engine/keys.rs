@@ -4,7 +4,7 @@ use super::{Birth, Engine};
 use crate::{Caller, Code, Error, Result};
 use ratchetflow_plan::{Job, Scope, digest};
 use ratchetflow_store::RunKey;
-use serde_json::json;
+use serde_json::{Value, json};
 
 impl Birth {
     /// Gives the run its job's key, and the one that its caller has sent.
@@ -14,9 +14,6 @@ impl Birth {
         sent: Option<&str>,
         caller: &Caller,
     ) -> Result<()> {
-        if job.idempotency_key.is_none() && sent.is_none() {
-            return Ok(());
-        }
         let invalid = |why: &str| {
             Error::new(Code::RunInputInvalid, format!("the run has no idempotency key: {why}"))
         };
@@ -33,8 +30,7 @@ impl Birth {
             if key.trim().is_empty() {
                 return Err(invalid("it is empty"));
             }
-            // With the tenant in it, a host's tenants never get each other's runs.
-            let fingerprint = digest(&json!([self.input["payload"], caller.identity.tenant_id]));
+            let fingerprint = fingerprint(&self.input["payload"], caller);
             self.admission
                 .keys
                 .push(RunKey { key: digest(&json!([job.name, scope, key])), fingerprint });
@@ -46,21 +42,32 @@ impl Birth {
 }
 
 impl Engine {
-    /// The earlier run that these keys stand for, if there is one.
+    /// The earlier run that these keys stand for, if there is one. `given` is the input as it came.
     pub(super) async fn run_of_keys(
         &self,
         keys: &[RunKey],
+        given: &Value,
         caller: &Caller,
     ) -> Result<Option<String>> {
         let (mut earlier, mut unheld) = (None, None);
         for key in keys {
-            let Some((run_id, fingerprint)) = self.0.store.key_holder(&key.key).await? else {
+            let Some((run_id, held)) = self.0.store.key_holder(&key.key).await? else {
                 unheld = Some(key.clone());
                 continue;
             };
-            let is_visible =
-                self.0.store.run(&run_id).await?.is_some_and(|run| caller.may_see(&run.start));
-            if !is_visible || fingerprint != key.fingerprint {
+            let is_same = match self.0.store.run(&run_id).await? {
+                Some(run) if !caller.may_see(&run.start) => false,
+                Some(_) if held == key.fingerprint => true,
+                // The schema's defaults may have changed since.
+                Some(run) => {
+                    let (version, mut input) =
+                        (self.version(&run.start.version).await?, given.clone());
+                    version.plan.job(&run.start.job)?.input_schema.fill_defaults(&mut input);
+                    held == fingerprint(&input, caller)
+                }
+                None => false,
+            };
+            if !is_same {
                 let message = "this idempotency key has been used with other input or by another caller, so no run was started";
                 return Err(Error::new(Code::IdempotencyConflict, message));
             }
@@ -84,4 +91,9 @@ impl Engine {
         }
         self.0.store.release_keys(&run.start.id).await
     }
+}
+
+/// With the tenant in it, a host's tenants never get each other's runs.
+fn fingerprint(input: &Value, caller: &Caller) -> String {
+    digest(&json!([input, caller.identity.tenant_id]))
 }

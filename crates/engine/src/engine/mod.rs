@@ -3,9 +3,11 @@
 mod answers;
 mod birth;
 mod chores;
+mod follow;
 mod history;
 mod inventory;
 mod keys;
+mod login_waits;
 mod people;
 mod preflight;
 mod pruning;
@@ -14,6 +16,7 @@ mod reload;
 mod resume;
 mod scheduler;
 mod start;
+mod tick;
 mod tokens;
 mod versions;
 

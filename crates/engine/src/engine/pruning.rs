@@ -1,7 +1,7 @@
 //! Forgetting finished runs, by their age or their number.
 
 use super::{Core, Engine};
-use crate::Result;
+use crate::{Result, process::sweep_workspaces};
 use ratchetflow_store::{self as store, Millis};
 
 impl Engine {
@@ -25,6 +25,7 @@ impl Core {
                 pruned = self.store.prune_older(store::now() - age.as_millis() as Millis).await?
             }
         }
+        sweep_workspaces(self, &version).await;
         if pruned > 0 || self.is_serving() {
             self.store.sweep_artifacts().await?;
             self.store.sweep_leftovers().await?;

@@ -9,31 +9,21 @@ use ratchetflow_store::{Owner, Run};
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock, Weak};
-use std::time::{Duration, Instant};
-use tokio::sync::{Notify, OnceCell, SetOnce};
-
-/// How soon what another process did to the state is noticed.
-const TICK: Duration = Duration::from_millis(100);
-/// Other nodes signal what is urgent.
-const SHARED_TICK: Duration = Duration::from_millis(500);
-/// Ready runs past this many active ones stay in the state until there is room.
-const ACTIVE_LIMIT: usize = 1024;
-/// A run that could not be walked is left alone for this long.
-const SETBACK: Duration = Duration::from_secs(5);
-const PRUNING_INTERVAL: Duration = Duration::from_mins(10);
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+use tokio::sync::{OnceCell, SetOnce};
 
 #[derive(Default)]
 pub(super) struct Scheduler {
     owner: OnceCell<Owner>,
     /// The guard against two walks of one run in this process; ownership guards against others.
     active: Mutex<HashMap<String, Arc<Active>>>,
-    setbacks: Mutex<HashMap<String, Instant>>,
+    pub(super) setbacks: Mutex<HashMap<String, Instant>>,
 
-    has_queue: AtomicBool,
+    pub(super) has_queue: AtomicBool,
     /// Whether a walk has left its run since this was last cleared.
-    has_walked: AtomicBool,
-    pruned_at: Mutex<Option<Instant>>,
+    pub(super) has_walked: AtomicBool,
+    pub(super) pruned_at: Mutex<Option<Instant>>,
 }
 
 #[derive(Default)]
@@ -47,6 +37,10 @@ pub(super) struct Active {
 impl Active {
     pub(super) async fn left(&self) -> Result<Option<Run>> {
         self.left.wait().await.clone()
+    }
+
+    pub(super) fn has_missed(&self, wakeups: i64) -> bool {
+        self.journal.get().is_some_and(|journal| *journal.wakeups.borrow() < wakeups)
     }
 
     pub(super) fn wake(&self) {
@@ -95,13 +89,6 @@ impl Core {
         Ok(&self.scheduler.owner.get_or_try_init(register).await?.id)
     }
 
-    fn start_ticking(self: &Arc<Self>) {
-        tokio::spawn(self.closing.clone().run_until_cancelled_owned(keep_ticking(
-            Arc::downgrade(self),
-            self.store.signals.clone(),
-        )));
-    }
-
     pub(super) fn active(&self, run_id: &str) -> Option<Arc<Active>> {
         self.scheduler.active.lock().get(run_id).cloned()
     }
@@ -122,21 +109,6 @@ impl Core {
 
     pub(super) fn nudge(&self) {
         self.store.signals.notify_one();
-    }
-
-    /// Returns when nothing more can move here, and says whether any run did.
-    pub(crate) async fn drain(self: &Arc<Self>) -> Result<bool> {
-        let mut moved = false;
-        loop {
-            self.tick().await?;
-            while self.has_chores() || self.active_count() > 0 {
-                tokio::time::sleep(Duration::from_millis(2)).await;
-            }
-            if !self.scheduler.has_walked.swap(false, Relaxed) || self.closing.is_cancelled() {
-                return Ok(moved);
-            }
-            moved = true;
-        }
     }
 
     pub(super) fn launch(self: &Arc<Self>, walk: Walk) -> Arc<Active> {
@@ -214,78 +186,9 @@ impl Core {
         }
         registered
     }
-
-    async fn tick(self: &Arc<Self>) -> Result<()> {
-        let scheduler = &self.scheduler;
-        if self.is_serving() {
-            self.store.release_dead_owners().await?;
-            self.store.expire_waits().await?;
-            self.end_login_waits().await?;
-            let (notices, core) = (self.store.due_notices().await?, self.clone());
-            if !notices.is_empty() {
-                self.begin_chore("webhooks".into(), async move { core.deliver(notices).await });
-            }
-            scheduler.has_queue.store(self.tend_queue().await?, Relaxed);
-            if let Some(interval) = self.options.poll_interval {
-                self.tend_triggers(interval, scheduler.has_walked.swap(false, Relaxed)).await?;
-            }
-            let mut pruned_at = scheduler.pruned_at.lock();
-            if pruned_at.is_none_or(|at| {
-                at.elapsed()
-                    > self
-                        .options
-                        .keep_runs
-                        .unwrap_or(PRUNING_INTERVAL)
-                        .clamp(SETBACK, PRUNING_INTERVAL)
-            }) {
-                *pruned_at = Some(Instant::now());
-                let core = self.clone();
-                self.begin_chore("pruning".into(), async move { core.prune().await });
-            }
-        } else if scheduler.active.lock().is_empty() {
-            return Ok(());
-        }
-        self.notice_latest_version().await?;
-        scheduler.setbacks.lock().retain(|_, since| since.elapsed() < SETBACK);
-        for (run_id, job, wakeups) in self.store.runs_to_tend(self.owner().await?).await? {
-            match self.active(&run_id) {
-                Some(active)
-                    if active
-                        .journal
-                        .get()
-                        .is_some_and(|journal| *journal.wakeups.borrow() < wakeups) =>
-                {
-                    active.wake()
-                }
-                None if self.options.serves.includes(&job)
-                    && scheduler.active.lock().len() < ACTIVE_LIMIT
-                    && !scheduler.setbacks.lock().contains_key(&run_id) =>
-                {
-                    drop(self.take_up(&run_id))
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
 }
 
 async fn drive(walk: &Walk, active: &Active) -> Result<Option<Run>> {
     active.journal.set(walk.journal.clone()).ok();
     walk.drive().await.map(Some)
-}
-
-async fn keep_ticking(core: Weak<Core>, nudges: Arc<Notify>) {
-    let mut pause = TICK;
-    loop {
-        tokio::time::timeout(pause, nudges.notified()).await.ok();
-        let Some(core) = core.upgrade() else { return };
-        pause = core.tick().await.map_or_else(
-            |error| {
-                tracing::warn!("{error}");
-                Duration::from_secs(1)
-            },
-            |()| if core.store.is_shared() { SHARED_TICK } else { TICK },
-        );
-    }
 }

@@ -52,6 +52,8 @@ impl Engine {
         }
         let version = core.current().await?;
         let job = version.plan.job(job)?;
+        let is_keyed = job.idempotency_key.is_some() || idempotency_key.is_some();
+        let given = if is_keyed { input.clone() } else { Value::Null };
         check_input(job, &mut input)?;
         let mut birth = Birth::new(&version, job, source, input, &caller.identity, None);
         birth.run.token_id = caller.token_id().map(str::to_owned);
@@ -69,11 +71,12 @@ impl Engine {
         if !trace.is_empty() {
             birth.input["trace"] = serde_json::json!(trace);
         }
-        birth.add_keys(job, idempotency_key, caller)?;
+        if is_keyed {
+            birth.add_keys(job, idempotency_key, caller)?;
+        }
         let keys = birth.admission.keys.clone();
-        if !keys.is_empty()
-            && let Some(id) = Box::pin(self.run_of_keys(&keys, caller)).await?
-        {
+        let earlier_run = || Box::pin(self.run_of_keys(&keys, &given, caller));
+        if is_keyed && let Some(id) = earlier_run().await? {
             return Ok(self.handle(id, None, caller));
         }
         core.count_start(caller).await?;
@@ -98,8 +101,7 @@ impl Engine {
         match self.begin(birth, caller).await {
             // An equal start may have come first.
             Err(error) if error.code == Code::IdempotencyConflict => {
-                let first = Box::pin(self.run_of_keys(&keys, caller)).await?;
-                Ok(self.handle(first.ok_or(error)?, None, caller))
+                Ok(self.handle(earlier_run().await?.ok_or(error)?, None, caller))
             }
             begun => begun,
         }

@@ -1,11 +1,13 @@
 //! Commands as effects: each in a workspace, and on the record.
 
+mod mounts;
 mod output;
 mod shell;
 mod workspace;
 
+pub(crate) use mounts::{mounted, publish_outputs, read_artifact_file};
 pub(crate) use shell::{Exit, Shell};
-pub(crate) use workspace::{Workspace, mounted, publish_outputs, read_artifact_file};
+pub(crate) use workspace::{Workspace, sweep_workspaces};
 
 use crate::walk::{Failure, Flow, Outcome, Place, RecordKind, Request};
 use ratchetflow_gate::Repeat;
@@ -69,13 +71,11 @@ impl<'i> Invocation<'i> {
                 let new = || async {
                     Workspace::new(&at, &self.inputs, self.outputs).await.map(Arc::new)
                 };
-                let (at, workspace) = (
-                    &at,
-                    match self.bench {
-                        Some(bench) => bench.workspace(&at).await?,
-                        None => desk.get_or_try_init(new).await?.clone(),
-                    },
-                );
+                let at = &at;
+                let workspace = match self.bench {
+                    Some(bench) => bench.workspace(at).await?,
+                    None => desk.get_or_try_init(new).await?.clone(),
+                };
                 let directory = workspace.path().join(self.bench.map_or("", |bench| &bench.dir));
                 let shell = Shell {
                     script: &self.script,

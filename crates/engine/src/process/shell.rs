@@ -73,9 +73,13 @@ impl Shell<'_> {
                 tokio::select! {
                     biased;
                     () = &mut pipes, if pipes.as_mut().output_mut().is_none() => {
-                        if let Some(Err(flood)) = pipes.as_mut().output_mut() { break Err(Failure::lasting(flood.clone())); }
+                        if let Some(Err(flood)) = pipes.as_mut().output_mut() {
+                            break Err(Failure::lasting(flood.clone()));
+                        }
                     }
-                    status = group.leader.wait() => break status.map_err(|error| cannot_start(error).into()),
+                    status = group.leader.wait() => {
+                        break status.map_err(|error| cannot_start(error).into());
+                    }
                     cause = &mut interruption => break Err(cause),
                 }
             };

@@ -1,22 +1,27 @@
 //! The folder that a step works in, and the way of artifacts into it and out of it.
 
-use crate::walk::{Flow, Place, RecordKind, Request};
-use crate::{Code, Error, Event, Result};
-use ratchetflow_plan::{Mount, Scope, as_text, split_artifact_path};
-use serde_json::{Map, Value, json};
+use crate::walk::Place;
+use crate::{Code, Error, Event, Result, Version, engine::Core};
+use ratchetflow_plan::Mount;
+use serde_json::{Map, Value};
+use std::fs::{self, DirEntry, File, Permissions};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{io, os::unix::fs::PermissionsExt, time::Duration};
 use tokio_util::task::TaskTracker;
 
+/// The starts of the folders' names.
+const PASSING: &str = "ratchetflow-step-";
+const KEPT: &str = "ratchetflow-kept-";
+/// A younger folder may be about to be locked.
+const SETTLING_TIME: Duration = Duration::from_mins(1);
 const FILE_LIMIT_BYTES: u64 = 16 << 20;
-/// Stands for the artifacts of a step that a person declared done after a crash.
-const LOST: &str = "lost";
-
 /// Dropping it deletes the folder, unless workspaces are kept.
 pub(crate) struct Workspace {
     /// Canonical, so that whatever is inside it starts with it.
     path: PathBuf,
     cleaners: Option<TaskTracker>,
+    /// Tells others that this process lives.
+    _lock: File,
 }
 
 impl Workspace {
@@ -26,27 +31,26 @@ impl Workspace {
         inputs: &[(String, String)],
         outputs: &[Mount],
     ) -> Result<Self> {
-        let (engine, settings) = (&at.walk.engine, &at.walk.version.plan.settings);
-        let root = settings
-            .workspace_root
-            .as_ref()
-            .map_or_else(std::env::temp_dir, |root| engine.file.directory.join(root));
+        let engine = &at.walk.engine;
+        let (root, is_kept) = (root(engine, &at.walk.version), engine.options.keep_workspaces);
         let make = || {
             fs::create_dir_all(&root)?;
-            let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-            Ok(tempfile::Builder::new()
-                .prefix("ratchetflow-")
-                .permissions(private)
-                .tempdir_in(root.canonicalize()?)?
-                .keep())
+            let folder = tempfile::Builder::new()
+                .prefix(if is_kept { KEPT } else { PASSING })
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir_in(root.canonicalize()?)?;
+            let _lock = File::open(&folder)?;
+            // Where folders cannot be locked, they cannot be found abandoned either.
+            _lock.try_lock().ok();
+            Ok(Self {
+                path: folder.keep(),
+                cleaners: (!is_kept).then(|| engine.tasks.clone()),
+                _lock,
+            })
         };
-        let path = make()
+        let workspace = make()
             .map_err(|error| unusable(format_args!("a workspace in {}", root.display()), &error))?;
-        let workspace = Self {
-            path,
-            cleaners: (!engine.options.keep_workspaces).then(|| engine.tasks.clone()),
-        };
-        if workspace.cleaners.is_none() {
+        if is_kept {
             at.walk
                 .emit(|| Event::Kept { step: at.step.clone(), workspace: workspace.path.clone() });
         }
@@ -103,7 +107,7 @@ impl Workspace {
     }
 
     /// The text of a file that is inside `folder` even when links are followed.
-    fn read_within(&self, folder: &str, path: &str) -> io::Result<String> {
+    pub(super) fn read_within(&self, folder: &str, path: &str) -> io::Result<String> {
         let file = self.path.join(path).canonicalize()?;
         if !file.starts_with(self.path.join(folder)) {
             return Err(io::Error::other("it leads out of its artifact"));
@@ -125,62 +129,34 @@ impl Drop for Workspace {
     }
 }
 
-fn unusable(what: impl std::fmt::Display, error: &io::Error) -> Error {
-    Error::new(Code::InvalidArtifact, format!("cannot use {what}: {error}"))
+fn root(engine: &Core, version: &Version) -> PathBuf {
+    let root = version.plan.settings.workspace_root.as_ref();
+    root.map_or_else(std::env::temp_dir, |root| engine.file.directory.join(root))
 }
 
-/// The folder and the artifact's id of each mount that is there.
-pub(crate) fn mounted(scope: &Scope, mounts: &[Mount]) -> Result<Vec<(String, String)>> {
-    let resolve = |mount: &Mount| {
-        let why = match scope.artifact(&mount.artifact) {
-            None if mount.optional => return None,
-            None => "the step that makes it did not succeed",
-            Some(LOST) => {
-                "its files were lost in a crash; resume with `--from` the step that makes it"
+/// Deletes the workspaces of processes that were killed.
+pub(crate) async fn sweep_workspaces(engine: &Core, version: &Version) {
+    let is_abandoned = |entry: &DirEntry| {
+        let is_settled =
+            entry.metadata()?.modified()?.elapsed().is_ok_and(|age| age > SETTLING_TIME);
+        io::Result::Ok(
+            is_settled
+                && entry.file_type()?.is_dir()
+                && File::open(entry.path())?.try_lock().is_ok(),
+        )
+    };
+    let root = root(engine, version);
+    let sweep = move || {
+        for entry in fs::read_dir(root).into_iter().flatten().flatten() {
+            let is_ours = entry.file_name().to_string_lossy().starts_with(PASSING);
+            if is_ours && is_abandoned(&entry).unwrap_or(false) {
+                fs::remove_dir_all(entry.path()).ok();
             }
-            Some(id) => return Some(Ok((mount.folder.clone(), id.to_owned()))),
-        };
-        Some(Err(Error::new(
-            Code::InvalidArtifact,
-            format!("its input `{}` is missing: {why}", mount.artifact),
-        )))
+        }
     };
-    mounts.iter().filter_map(resolve).collect()
+    engine.tasks.spawn_blocking(sweep).await.ok();
 }
 
-/// Lets later steps see what [`Workspace::save_outputs`] has put in a step's fields.
-pub(crate) fn publish_outputs(scope: &mut Scope, outputs: &[Mount], fields: &Value) {
-    let id = |mount: &Mount| fields["outputs"][&mount.folder].as_str().unwrap_or(LOST).to_owned();
-    scope.added.artifacts.extend(outputs.iter().map(|mount| (mount.artifact.clone(), id(mount))));
-}
-
-/// The text at `FOLDER/path`, where the folder is one of `inputs`, or else any artifact.
-pub(crate) async fn read_artifact_file(
-    at: &Place<'_>,
-    scope: &Scope<'_>,
-    inputs: Option<&[Mount]>,
-    path: &str,
-) -> Flow<String> {
-    let refuse = |why| Error::new(Code::InvalidArtifact, why);
-    let (folder, _) = split_artifact_path(path).map_err(refuse)?;
-    if inputs.is_some_and(|inputs| inputs.iter().all(|mount| mount.folder != folder)) {
-        return Err(refuse(format!("`{folder}` is not among its `inputs`")).into());
-    }
-    let source = mounted(
-        scope,
-        &[Mount { folder: folder.into(), artifact: folder.into(), optional: false }],
-    )?;
-    let read = async {
-        let text = Workspace::new(at, &source, &[])
-            .await?
-            .read_within(folder, path)
-            .map_err(|error| unusable(path, &error))?;
-        let mut text = text.trim_start_matches('\u{feff}').to_owned();
-        at.walk.engine.gate.environment().secrets.redact_text(&mut text);
-        Ok(text.into())
-    };
-    Ok(as_text(
-        &*at.read(Request::new(RecordKind::Files, json!({"file": path, "inputs": source})), read)
-            .await?,
-    ))
+pub(super) fn unusable(what: impl std::fmt::Display, error: &io::Error) -> Error {
+    Error::new(Code::InvalidArtifact, format!("cannot use {what}: {error}"))
 }

@@ -68,6 +68,8 @@ async fn call(at: &Place<'_>, handler: impl Future<Output = crate::Result<Value>
             }
             Err(_) => unknown(Code::DependencyFailure, "the handler panicked"),
         },
-        () = abandoned => unknown(Code::Timeout, "the handler did not end when its step was stopped"),
+        () = abandoned => {
+            unknown(Code::Timeout, "the handler did not end when its step was stopped")
+        }
     }
 }

@@ -27,6 +27,7 @@ mod timeout;
 pub(crate) use job::{LOG, VERSIONS, check_expectations, run_job};
 
 use crate::Status;
+use crate::caller::name_cell;
 use crate::process::Desk;
 use crate::walk::{Class, Failure, Flow, Place, RecordKind, Request, Stop};
 use futures::{FutureExt, future::BoxFuture};
@@ -127,6 +128,9 @@ fn attribute(at: &Place, step: &Step, stop: Stop) -> Stop {
         other => return other,
     };
     failure.error = failure.error.within(format_args!("step `{}`", at.step));
+    if *at.step != step.name {
+        failure.error = name_cell(failure.error, &at.step, &step.name);
+    }
     let noted =
         at.child("#end").note(&Request::new(RecordKind::Step, Value::Null), || Err(failure));
     noted

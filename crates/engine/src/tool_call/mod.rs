@@ -8,7 +8,6 @@ mod stage;
 mod task;
 
 pub(crate) use pages::collect_pages;
-pub(crate) use send::backoff;
 pub(crate) use stage::structured_or_parsed;
 
 use crate::walk::{Flow, Place, RecordKind, Settled, Stop, require_yes};

@@ -5,13 +5,10 @@ use crate::walk::{Failure, Flow, Outcome, Place, RecordKind, Request, Settled, S
 use crate::{Code, Context, Error, ProposedCall};
 use futures::FutureExt;
 use ratchetflow_gate::{Admitted, Fate, Fault, Repeat, Round};
-use ratchetflow_plan::{CatalogTool, Retry, Session};
+use ratchetflow_plan::{CatalogTool, Session};
 use ratchetflow_store::{Question, WaitKind};
 use serde_json::{Value, json};
 use std::{pin::pin, time::Duration};
-
-/// A server that asks for a longer pause than this has the call fail instead.
-const RETRY_AFTER_LIMIT: Duration = Duration::from_mins(10);
 
 const AUTHORIZER_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -31,15 +28,9 @@ impl ToolCall<'_> {
             {
                 continue;
             }
-            let floor = failure.retry_after_ms.map(Duration::from_millis);
-            let Some(floor) = floor.filter(|floor| *floor <= RETRY_AFTER_LIMIT) else {
-                return sent;
-            };
             retries += 1;
-            if retries >= retry.max_attempts {
-                return sent;
-            }
-            at.nth("try", tries).pause(backoff(retry, retries).max(floor)).await?;
+            let Some(pause) = failure.pause_before_retry(retry, retries) else { return sent };
+            at.nth("try", tries).pause(pause).await?;
         }
     }
 
@@ -103,9 +94,9 @@ impl ToolCall<'_> {
     pub(super) async fn admit<'a>(&'a self, at: &'a Place<'_>) -> Result<Admitted<'a>, Failure> {
         let engine = &at.walk.engine;
         if engine.has_revoked(&at.walk.version, self.server, self.tool) {
-            return Err(self
-                .error(Code::Forbidden, "it has been taken out of the catalog, or marked as less safe, since this run began")
-                .into());
+            let why = "it has been taken out of the catalog, or marked as less safe, \
+                       since this run began";
+            return Err(self.error(Code::Forbidden, why).into());
         }
         let server = match self.bench {
             Some(bench) => Box::pin(bench.server(at, self.server)).await?,
@@ -143,10 +134,4 @@ pub(super) fn outcome(sent: Result<Value, Fault>, repeat: Repeat) -> Outcome {
 fn failure(fault: Fault, repeatable: bool) -> Failure {
     let failure = Failure::from(fault);
     Failure { retry_after_ms: failure.retry_after_ms.filter(|_| repeatable), ..failure }
-}
-
-/// Exponential, with full jitter.
-pub(crate) fn backoff(retry: Retry, retries: u32) -> Duration {
-    let ceiling = retry.initial_delay.saturating_mul(2u32.saturating_pow(retries - 1));
-    ceiling.min(retry.max_delay).mul_f64(rand::random())
 }

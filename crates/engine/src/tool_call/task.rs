@@ -104,8 +104,7 @@ impl ToolCall<'_> {
             }
             tokio::time::sleep(Duration::from_millis(500)).await;
         }
-        Ok(
-            json!({"lost": Failure::from(self.error(Code::Timeout, "its task did not end in 24 hours"))}),
-        )
+        let late = self.error(Code::Timeout, "its task did not end in 24 hours");
+        Ok(json!({"lost": Failure::from(late)}))
     }
 }

@@ -3,7 +3,7 @@
 //! Records reach the store in order and in batches. The walk waits for the disk only where it
 //! calls [`Journal::sync`]; everything else follows within moments, or with the next sync.
 
-use super::Record;
+use super::{Outcome, Record};
 use crate::{Code, Error, Result};
 use parking_lot::Mutex;
 use ratchetflow_store::Admission;
@@ -121,7 +121,12 @@ impl Journal {
         let state = self.state.lock();
         let was_turned_away = |key| {
             let unsent = [Code::DependencyFailure, Code::Unauthenticated, Code::LoginRequired];
-            state.records.get(key).is_some_and(|record| matches!(&record.outcome, super::Outcome::Failed(failure) if !failure.performed && unsent.contains(&failure.error.code)))
+            match state.records.get(key).map(|record| &record.outcome) {
+                Some(Outcome::Failed(failure)) => {
+                    !failure.performed && unsent.contains(&failure.error.code)
+                }
+                _ => false,
+            }
         };
         let may_have_written =
             |key: &'_ String| key == super::INHERITANCE || key.ends_with(super::REPEATABLE_INTENT);

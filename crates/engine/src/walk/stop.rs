@@ -2,7 +2,12 @@
 
 use crate::{Code, Error, Status};
 use ratchetflow_gate::{Fate, Fault};
+use ratchetflow_plan::Retry;
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+/// A server or a provider that asks for a longer pause has the request fail instead.
+const RETRY_AFTER_LIMIT: Duration = Duration::from_mins(10);
 
 pub(crate) type Flow<T> = Result<T, Stop>;
 
@@ -88,6 +93,14 @@ impl Failure {
     /// For a write whose result is unusable, and for whatever else must not be tried again.
     pub(crate) fn lasting(error: Error) -> Self {
         Self { performed: true, ..error.into() }
+    }
+
+    /// After so many `failures`: exponential, with full jitter. None if there is to be no retry.
+    pub(crate) fn pause_before_retry(&self, retry: Retry, failures: u32) -> Option<Duration> {
+        let floor = Duration::from_millis(self.retry_after_ms?);
+        let ceiling = retry.initial_delay.saturating_mul(2u32.saturating_pow(failures - 1));
+        let pause = ceiling.min(retry.max_delay).mul_f64(rand::random()).max(floor);
+        (failures < retry.max_attempts && floor <= RETRY_AFTER_LIMIT).then_some(pause)
     }
 
     pub(crate) fn cancelled() -> Self {

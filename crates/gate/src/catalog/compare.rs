@@ -139,10 +139,7 @@ impl Changes {
     }
 
     fn values(&mut self, field: &str, old: Option<&Value>, new: Option<&Value>, blocks: bool) {
-        // `1` and `1.0` are one number, whichever way a server's language prints it.
-        let same_number =
-            old.and_then(Value::as_f64).is_some_and(|old| Some(old) == new.and_then(Value::as_f64));
-        if old != new && !same_number {
+        if !old.zip(new).map_or(old == new, |(old, new)| plan::same_value(old, new)) {
             let (pinned, advertised) = (old.cloned(), new.cloned());
             self.0.push(Change { field: field.to_owned(), pinned, advertised, blocks });
         }

@@ -4,8 +4,8 @@ use crate::Environment;
 use futures::future::BoxFuture;
 use ratchetflow_plan::{Code, Error, Result};
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind::NotFound, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::io::{self, ErrorKind::NotFound};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 /// Held while a login is read, changed and saved.
@@ -71,14 +71,9 @@ impl LoginStore for LoginFiles {
     }
 
     fn save<'a>(&'a self, key: &'a str, login: Option<String>) -> BoxFuture<'a, Result<()>> {
-        self.on_file(key, move |directory, file| {
+        self.on_file(key, move |_, file| {
             let Some(login) = login else { return fs::remove_file(file) };
-            // Made with mode 0600.
-            let mut draft = tempfile::NamedTempFile::new_in(directory)?;
-            draft.write_all(login.as_bytes())?;
-            draft.as_file().sync_all()?;
-            draft.persist(file)?;
-            File::open(directory)?.sync_all()
+            crate::replace_file(file, &login, fs::Permissions::from_mode(0o600))
         })
     }
 

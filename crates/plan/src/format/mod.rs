@@ -70,7 +70,9 @@ pub fn json_schema() -> Value {
         )
     };
     let mut definitions: Map<_, _> = SHAPES.iter().map(define).collect();
-    let kinds = step_shapes().map(|(key, shape)| json!({"required": [key], "allOf": [type_schema(&format!("#{}", shape.id))]}));
+    let kinds = step_shapes().map(|(key, shape)| {
+json!({"required": [key], "allOf": [type_schema(&format!("#{}", shape.id))]})
+});
     definitions.insert("step".into(), json!({"anyOf": kinds.collect::<Vec<_>>()}));
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -90,7 +92,8 @@ fn type_schema(kind: &str) -> Value {
         (_, ("#", id)) => json!({"allOf": [{"$ref": format!("#/definitions/{id}")}]}),
         (_, ("'", word)) => json!({"const": word}),
         (_, ("[", rest)) => {
-            json!({"type": ["array", "string"], "items": type_schema(&rest[..rest.len() - 1]), "pattern": r"^\(\("})
+            let items = type_schema(&rest[..rest.len() - 1]);
+            json!({"type": ["array", "string"], "items": items, "pattern": r"^\(\("})
         }
         (_, ("{", rest)) => {
             json!({"type": "object", "additionalProperties": type_schema(&rest[..rest.len() - 1])})

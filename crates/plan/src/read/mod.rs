@@ -191,7 +191,7 @@ fn read(root: &str, vars: &Vars, load: Load, need: Need) -> Result<(Plan, Source
             Sources { root: root.to_owned(), files: files.texts.take(), vars: Vars::new() },
         ));
     }
-    let unreadable = |error| Error::configuration(format!("cannot read {root}: {error}"));
+    let unreadable = |error| Error::unreadable(root, error);
     let document = Document::parse(root, &files.text(root).map_err(unreadable)?, Some(vars));
     let fields = document.root().and_then(|item| item.fields(&format::FILE));
     let get = |key| fields.and_then(|fields| fields.get(key));

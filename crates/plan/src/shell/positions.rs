@@ -150,7 +150,9 @@ impl Search<'_> {
                     words.extend(is_argument.then_some(word.value.as_str()));
                 }
                 Part::IoRedirect(redirect) => {
-                    is_fed |= matches!(redirect, IoRedirect::HereDocument(_, here) if has_marker(&here.doc.value));
+                    if let IoRedirect::HereDocument(_, here) = redirect {
+                        is_fed |= has_marker(&here.doc.value);
+                    }
                     self.redirect(redirect)?;
                 }
                 Part::ProcessSubstitution(_, subshell) => self.list(&subshell.list)?,

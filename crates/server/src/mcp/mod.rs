@@ -43,12 +43,11 @@ pub(crate) async fn handle(
     if let Some(why) = ratchetflow::plan::find_loss(&body) {
         return Err(Refusal::new(Code::RunInputInvalid, why));
     }
+    // rmcp copies whatever is there.
+    parts.extensions.clear();
     parts.extensions.insert(session);
-    Ok(app
-        .mcp
-        .handle(Request::from_parts(parts, axum::body::Body::from(body)))
-        .await
-        .into_response())
+    let request = Request::from_parts(parts, axum::body::Body::from(body));
+    Ok(app.mcp.handle(request).await.into_response())
 }
 
 /// Serves `jobs` on standard input and output until the input ends. The client counts as a

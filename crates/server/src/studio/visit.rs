@@ -8,7 +8,7 @@ use axum::extract::Path;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use http::header::{COOKIE, SET_COOKIE};
 use http::{Method, StatusCode, request::Parts};
-use ratchetflow::plan::digest_bytes;
+use ratchetflow::plan::{digest_bytes, same_secret};
 use ratchetflow::{Caller, Code, Engine, Error, Role, SESSION_LIFE, Version};
 use std::{collections::HashMap, net::IpAddr, sync::Arc};
 use url::form_urlencoded;
@@ -106,8 +106,7 @@ impl Visit {
         let fields = form_urlencoded::parse(&body)
             .map(|(name, text)| (name.into_owned(), text.replace("\r\n", "\n")));
         self.fields = Arc::new(fields.collect());
-        // Comparing hashes takes a time that says nothing of the value.
-        if digest_bytes(self.field("csrf").as_bytes()) != digest_bytes(self.csrf().as_bytes()) {
+        if !same_secret(self.field("csrf"), &self.csrf()) {
             return Err(Refusal::new(
                 Code::Forbidden,
                 "this form is out of date, or came from another site; reload the page and try again",

@@ -41,7 +41,6 @@ impl Connector {
         };
         let mut config: Config =
             format!("{base}?{}", others.join("&")).parse().map_err(|error| invalid(&error))?;
-        let is_local = |host: &Host| !matches!(host, Host::Tcp(name) if name != "::1" && !Url::parse(&format!("http://{name}")).is_ok_and(|url| is_loopback(&url)));
         let mode = match tls_key("sslmode").as_deref() {
             None if config.get_hosts().iter().all(is_local) => SslMode::Disable,
             Some("disable") => SslMode::Disable,
@@ -101,7 +100,8 @@ impl Connector {
         let hear = async {
             let mut messages = stream::poll_fn(|context| connection.poll_message(context));
             while let Some(message) = messages.next().await.transpose()? {
-                if matches!(message, AsyncMessage::Notification(signal) if signal.payload() == pipeline)
+                if let AsyncMessage::Notification(signal) = message
+                    && signal.payload() == pipeline
                 {
                     signals.notify_one();
                 }
@@ -110,6 +110,11 @@ impl Connector {
         };
         futures::try_join!(client.batch_execute("LISTEN ratchetflow"), hear).map(drop)
     }
+}
+
+fn is_local(host: &Host) -> bool {
+    let Host::Tcp(name) = host else { return true };
+    name == "::1" || Url::parse(&format!("http://{name}")).is_ok_and(|url| is_loopback(&url))
 }
 
 fn invalid(error: &dyn std::error::Error) -> Error {

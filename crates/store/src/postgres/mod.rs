@@ -183,6 +183,9 @@ fn describe(error: &tokio_postgres::Error) -> Error {
     let cause = std::error::Error::source(error).map_or(error.to_string(), ToString::to_string);
     match error.as_db_error() {
         Some(refusal) => unavailable(format!("the state database failed: {}", refusal.message())),
+        None if cause == "password missing" => {
+            unavailable("the state database wants a password; put it in the URL")
+        }
         None => unavailable(format!(
             "the state database cannot be reached ({cause}); try again shortly"
         )),

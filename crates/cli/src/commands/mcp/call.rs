@@ -4,7 +4,7 @@ use super::OneServer;
 use crate::commands::closing;
 use crate::conduct::{Conductor, next_signal};
 use crate::output::{self, Exit, readable};
-use crate::target::{operator, read_json};
+use crate::{input::read_json, target::operator};
 use ratchetflow::plan::{Effect, Job, Sources, Writes};
 use ratchetflow::{Code, Error, Options, Result, Start, Status, Version, WaitKind};
 

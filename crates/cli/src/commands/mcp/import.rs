@@ -2,7 +2,7 @@
 
 use crate::output::{self, Exit, plain};
 use ratchetflow::gate::is_credential_name;
-use ratchetflow::plan::{check_endpoint, parse_json};
+use ratchetflow::plan::{as_text, check_endpoint, parse_json};
 use ratchetflow::{Error, Result};
 use serde_json::{Map, Value, json};
 use std::{collections::BTreeMap, path::PathBuf};
@@ -76,7 +76,7 @@ fn server(name: &str, entry: &Value, variables: &mut Variables) -> Result<Value,
     let command = entry["command"].as_str().ok_or("it has neither `command` nor `url`")?;
     server["command"] = variables.setting(name, "command", command, false).into();
     let (mut args, mut previous) = (Vec::new(), String::new());
-    for (position, arg) in entry["args"].as_array().into_iter().flatten().map(text).enumerate() {
+    for (position, arg) in entry["args"].as_array().into_iter().flatten().map(as_text).enumerate() {
         let follows_flag =
             previous.starts_with('-') && !previous.contains('=') && is_credential_name(&previous);
         let names_one = arg.split_once(['=', ':']).is_some_and(|(key, _)| is_credential_name(key));
@@ -100,12 +100,8 @@ fn server(name: &str, entry: &Value, variables: &mut Variables) -> Result<Value,
     Ok(server)
 }
 
-fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
 fn texts(map: &Value) -> impl Iterator<Item = (&String, String)> {
-    map.as_object().into_iter().flat_map(Map::iter).map(|(key, value)| (key, text(value)))
+    map.as_object().into_iter().flat_map(Map::iter).map(|(key, value)| (key, as_text(value)))
 }
 
 /// By name: where the value stood, and the value, so that two different ones get two names.

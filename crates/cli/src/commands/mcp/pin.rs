@@ -4,7 +4,7 @@ use ratchetflow::gate::{AdvertisedTool, Server, Tool, catalog};
 use ratchetflow::plan::{Catalog, FILE_LIMIT_BYTES, Schema, counted, did_you_mean};
 use ratchetflow::{Error, Result};
 use std::os::unix::fs::PermissionsExt;
-use std::{fs, io, io::Write, path::Path, sync::Arc};
+use std::{fs, io, path::Path, sync::Arc};
 
 const HEADER: &str = "\
 # Written by `ratchetflow mcp pin`. Review each `effect`: a `read` needs no permission and is
@@ -103,13 +103,7 @@ fn choose<'t>(
     Ok(all().filter(wanted).filter(checkable).collect())
 }
 
-/// A crash must not leave half a reviewed catalog.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-    let readable = fs::Permissions::from_mode(0o644);
-    let mut draft = tempfile::Builder::new().permissions(readable).tempfile_in(folder)?;
-    draft.write_all(text.as_bytes())?;
-    draft.as_file().sync_all()?;
-    Ok(draft.persist(path).map(drop)?)
+    path.parent().into_iter().try_for_each(fs::create_dir_all)?;
+    ratchetflow::gate::replace_file(path, text, fs::Permissions::from_mode(0o644))
 }

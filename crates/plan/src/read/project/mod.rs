@@ -16,11 +16,7 @@ use std::collections::HashMap;
 pub(super) const SETTINGS: &str = "settings.yaml";
 
 pub(super) fn read(files: &Files) -> Result<Plan> {
-    let text = |path| {
-        files
-            .text(path)
-            .map_err(|error| Error::configuration(format!("cannot read {path}: {error}")))
-    };
+    let text = |path: &str| files.text(path).map_err(|error| Error::unreadable(path, error));
     let document = Document::parse(SETTINGS, &text(SETTINGS)?, None);
     let fields = document
         .root()
@@ -49,14 +45,7 @@ pub(super) fn read(files: &Files) -> Result<Plan> {
         })),
         None => {
             for folder in text(PROJECT_ROOT)?.lines() {
-                let path = format!("{folder}/workflow.yaml");
-                add(
-                    folder,
-                    folder,
-                    &files.text(&path).map_err(|error| {
-                        Error::configuration(format!("cannot read {path}: {error}"))
-                    })?,
-                );
+                add(folder, folder, &text(&format!("{folder}/workflow.yaml"))?);
             }
         }
     }
