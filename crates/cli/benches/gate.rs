@@ -94,7 +94,8 @@ async fn bare<E: std::error::Error + Send + Sync + 'static, A>(
 
 async fn measure() {
     println!(
-        "| transport | tools | result bytes | list lifetime | bare rmcp | gate | ratio | gate's first call |"
+        "| transport | tools | result bytes | list lifetime | bare rmcp | gate | ratio | gate's \
+         first call |"
     );
     let program = std::env::current_exe().unwrap();
     for (number, case) in CASES.into_iter().enumerate() {
@@ -121,7 +122,8 @@ async fn measure() {
             let ((tools, bytes, ttl), ratio) = (case, gate.div_duration_f64(bare));
             let lifetime = if ttl == 0 { "none" } else { "1 h" };
             println!(
-                "| {transport} | {tools} | {bytes} | {lifetime} | {bare:.0?} | {gate:.0?} | {ratio:.2} | {first:.1?} |"
+                "| {transport} | {tools} | {bytes} | {lifetime} | {bare:.0?} | {gate:.0?} | \
+                 {ratio:.2} | {first:.1?} |"
             );
         }
     }

@@ -64,7 +64,8 @@ impl Conductor<'_> {
         exit_on_next_signal();
         if by_keyboard && self.owns_run {
             output::note(
-                "\ncancelling; commands are stopped, and a tool's write will finish first (Ctrl-C again quits)",
+                "\ncancelling; commands are stopped, \
+                 and a tool's write will finish first (Ctrl-C again quits)",
             );
             self.engine.cancel(run_id, &operator()).await?;
             return self.engine.continue_run(run_id, FOREVER, &operator()).await;

@@ -64,7 +64,8 @@ fn notice(
     // In a chat these three make mentions and disguised links.
     let text: String = format!("{} {text}", job.name).chars().take(1000).collect();
     let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let body = json!({"event": occasion.to_string(), "job": job.name, "run": run, "link": null, "text": text});
+    let event = occasion.to_string();
+    let body = json!({"event": event, "job": job.name, "run": run, "link": null, "text": text});
     Some(Notice {
         id: store::new_id(),
         run_id: None,

@@ -105,7 +105,10 @@ impl ClientHandler for Handler {
             }
         };
         let call = call.ok_or_else(|| {
-            refuse("cannot tell which call this question is for; set `concurrency: 1` or `session: per_run`")
+            refuse(
+                "cannot tell which call this question is for; \
+                 set `concurrency: 1` or `session: per_run`",
+            )
         })?;
         let (reply, answer) = oneshot::channel();
         call.try_send((form, reply)).ok();

@@ -1,7 +1,7 @@
 //! Servers played in this process. Their calls pass every check that a real server's do.
 
-use futures::channel::mpsc::unbounded;
-use futures::{Sink, Stream, StreamExt, future::BoxFuture};
+use futures::channel::mpsc::{UnboundedSender, unbounded};
+use futures::{StreamExt, future::BoxFuture, stream::BoxStream};
 use ratchetflow_plan as plan;
 use rmcp::model::{
     ClientJsonRpcMessage, ClientRequest, CustomResult, ErrorData, InitializeResult,
@@ -26,10 +26,7 @@ pub trait StandIn: Send + Sync {
 pub(crate) fn transport(
     stand_in: Arc<dyn StandIn>,
     server: Arc<plan::Server>,
-) -> (
-    impl Sink<ClientJsonRpcMessage, Error: std::error::Error + Send + Sync> + Send + Unpin + 'static,
-    impl Stream<Item = ServerJsonRpcMessage> + Send + Unpin + 'static,
-) {
+) -> (UnboundedSender<ClientJsonRpcMessage>, BoxStream<'static, ServerJsonRpcMessage>) {
     let (requests, received) = unbounded();
     let answer = move |message| {
         let (stand_in, server) = (stand_in.clone(), server.clone());
@@ -37,18 +34,16 @@ pub(crate) fn transport(
             let ClientJsonRpcMessage::Request(request) = message else { return None };
             let custom = |result| ServerResult::CustomResult(CustomResult(result));
             let result = match request.request {
-                ClientRequest::InitializeRequest(asked) => Some(ServerResult::InitializeResult(
-                    InitializeResult::default()
-                        .with_protocol_version(asked.params.protocol_version),
-                )),
-                ClientRequest::CallToolRequest(call) => stand_in
-                    .call(
-                        &server.name,
-                        &call.params.name,
-                        call.params.arguments.unwrap_or_default().into(),
-                    )
-                    .await
-                    .map(custom),
+                ClientRequest::InitializeRequest(asked) => {
+                    let version = asked.params.protocol_version;
+                    Some(ServerResult::InitializeResult(
+                        InitializeResult::default().with_protocol_version(version),
+                    ))
+                }
+                ClientRequest::CallToolRequest(call) => {
+                    let arguments = call.params.arguments.unwrap_or_default().into();
+                    stand_in.call(&server.name, &call.params.name, arguments).await.map(custom)
+                }
                 _ => Some(custom(json!({"tools": stand_in.tools(&server), "ttlMs": 3_600_000}))),
             };
             Some(match result {

@@ -88,7 +88,8 @@ fn contract(tool: &AdvertisedTool, declared: Option<&CatalogTool>) -> Result<Con
     }
     if !changes.is_empty() {
         tracing::warn!(
-            "the wording of tool `{}` has changed, and the catalog's is used; see `ratchetflow mcp diff`",
+            "the wording of tool `{}` has changed, and the catalog's is used; \
+             see `ratchetflow mcp diff`",
             tool.name
         );
     }

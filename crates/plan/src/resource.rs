@@ -91,7 +91,8 @@ impl Resource {
         let Stage::Mcp(stage) = stage? else { return None };
         let sent = if name == "out" { "the put's `params`" } else { "the resource's `source`" };
         let hint = format!(
-            "without `mcp.{name}.args`, the arguments are {sent}: add it there, or map it in `args`"
+            "without `mcp.{name}.args`, the arguments are {sent}: add it there, \
+             or map it in `args`"
         );
         Some(ToolUse {
             server: stage.server.clone(),

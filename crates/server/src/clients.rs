@@ -20,6 +20,7 @@ pub fn client_configurations(base_url: &str, job: &str, token: &str) -> [ClientC
     let mut bridge = vec!["-y", "mcp-remote", &url, "--transport", "http-only"];
     bridge.extend(["--header", "Authorization:${RATCHETFLOW_AUTHORIZATION}"]);
     bridge.extend(url.starts_with("http:").then_some("--allow-http"));
+    let variables = json!({"RATCHETFLOW_AUTHORIZATION": bearer});
     let quoted_url = url.replace('\'', "%27");
     [
         ClientConfiguration {
@@ -31,15 +32,14 @@ pub fn client_configurations(base_url: &str, job: &str, token: &str) -> [ClientC
             client: "Claude Code",
             place: "a terminal",
             text: format!(
-                "claude mcp add --transport http {name} '{quoted_url}' --header 'Authorization: {bearer}'"
+                "claude mcp add --transport http {name} '{quoted_url}' --header 'Authorization: \
+                 {bearer}'"
             ),
         },
         ClientConfiguration {
             client: "Claude Desktop",
             place: "claude_desktop_config.json",
-            text: file(
-                json!({"command": "npx", "args": bridge, "env": {"RATCHETFLOW_AUTHORIZATION": bearer}}),
-            ),
+            text: file(json!({"command": "npx", "args": bridge, "env": variables})),
         },
     ]
 }

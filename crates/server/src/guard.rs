@@ -68,7 +68,8 @@ impl FromRequestParts<Arc<App>> for Session {
                 });
             }
         }
-        let message = "send a valid token as `Authorization: Bearer wft_…`; `ratchetflow token create` makes one";
+        let message = "send a valid token as `Authorization: Bearer wft_…`; \
+                       `ratchetflow token create` makes one";
         Err(Refusal::new(Code::TriggerTokenInvalid, message))
     }
 }

@@ -10,7 +10,11 @@ pub(crate) static START_RUN: LazyLock<Schema> = LazyLock::new(|| {
         &[],
         json!({
             "input": {"type": "object", "description": "What the job's `input_schema` asks for."},
-            "mode": {"enum": ["sync", "async"], "default": "sync", "description": "`sync` waits for the run to end or to need an answer."},
+            "mode": {
+                "enum": ["sync", "async"],
+                "default": "sync",
+                "description": "`sync` waits for the run to end or to need an answer.",
+            },
         }),
     )
 });
@@ -20,8 +24,16 @@ pub(crate) static GET_RUN: LazyLock<Schema> = LazyLock::new(|| {
         &["run_id"],
         json!({
             "run_id": {"type": "string", "description": "From an earlier result."},
-            "wait_seconds": {"type": "number", "minimum": 0, "description": "Wait up to this long for a running run to end or to need an answer."},
-            "cancel": {"type": "boolean", "description": "Cancel the run. What it has done stays done."},
+            "wait_seconds": {
+                "type": "number",
+                "minimum": 0,
+                "description": "Wait up to this long for a running run to end \
+                                or to need an answer.",
+            },
+            "cancel": {
+                "type": "boolean",
+                "description": "Cancel the run. What it has done stays done.",
+            },
         }),
     )
 });
@@ -31,15 +43,27 @@ pub(crate) static RESUME_RUN: LazyLock<Schema> = LazyLock::new(|| {
         &["run_id", "response"],
         json!({
             "run_id": {"type": "string", "description": "The waiting run."},
-            "response": {"description": "For an approval, true or false. For a question, text, or a value under `waiting.schema`."},
-            "wait_id": {"type": "string", "description": "`waiting.wait_id`. Always send it, so that the answer reaches the right question."},
+            "response": {
+                "description": "For an approval, true or false. For a question, text, \
+                                or a value under `waiting.schema`.",
+            },
+            "wait_id": {
+                "type": "string",
+                "description": "`waiting.wait_id`. Always send it, \
+                                so that the answer reaches the right question.",
+            },
             "comment": {"type": "string", "description": "Kept with the answer."},
         }),
     )
 });
 
 fn input(required: &[&str], properties: Value) -> Schema {
-    let schema = json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
+    let schema = json!({
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": false,
+    });
     Schema::compile(schema).expect("a valid schema")
 }
 
@@ -75,10 +99,20 @@ pub(crate) fn run_result() -> Value {
             "final_state": {"description": "The job's result, once it has succeeded."},
             "error": or_null(&error),
             "waiting": or_null(&wait),
-            "waits": {"type": "array", "items": wait, "description": "All open waits, if there are several."},
+            "waits": {
+                "type": "array",
+                "items": wait,
+                "description": "All open waits, if there are several.",
+            },
             "metrics": {
                 "type": "object",
-                "properties": {"duration_ms": count, "tool_calls": count, "model_requests": count, "tokens_in": count, "tokens_out": count},
+                "properties": {
+                    "duration_ms": count,
+                    "tool_calls": count,
+                    "model_requests": count,
+                    "tokens_in": count,
+                    "tokens_out": count,
+                },
             },
         },
     })

@@ -75,7 +75,8 @@ pub(crate) async fn discharge(tx: &mut Tx<'_>, run: &RunStart, passed: &[Take]) 
             .await?;
     }
     for Take { resource, digest } in passed {
-        let sql = "INSERT INTO passes (pipeline, job, resource, digest, run_id) VALUES (?1, ?2, ?3, ?4, ?5)
+        let sql = "INSERT INTO passes (pipeline, job, resource, digest, run_id)
+                   VALUES (?1, ?2, ?3, ?4, ?5)
                    ON CONFLICT DO NOTHING";
         tx.execute(sql, &[&run.job, resource, digest, &run.id]).await?;
     }
@@ -108,15 +109,16 @@ impl Store {
     pub async fn queued_jobs(&self) -> Result<Vec<(String, i64)>> {
         let sql = "SELECT job, COUNT(*) FROM runs WHERE pipeline = ?1 AND queued = 1
                    GROUP BY job ORDER BY MIN(id)";
-        self.read(work!(|tx| tx.all(sql, &[]).await)).await
+        self.all(sql, &[]).await
     }
 
     /// The job's longest queued run, leaving out those from the two sources in `held_back`.
     pub async fn next_in_queue(&self, job: &str, held_back: [&str; 2]) -> Result<Option<String>> {
-        let (job, [one, other]) = (job.to_owned(), held_back.map(str::to_owned));
-        let sql = "SELECT id FROM runs WHERE pipeline = ?1 AND queued = 1 AND job = ?2 AND source NOT IN (?3, ?4)
+        let [one, other] = held_back;
+        let sql = "SELECT id FROM runs
+                   WHERE pipeline = ?1 AND queued = 1 AND job = ?2 AND source NOT IN (?3, ?4)
                    ORDER BY id LIMIT 1";
-        self.read(work!(|tx| tx.first(sql, &[&job, &one, &other]).await)).await
+        self.first(sql, &[&job, &one, &other]).await
     }
 
     /// Makes a queued run ready and gives it all its serial groups, if its limits allow.

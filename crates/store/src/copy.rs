@@ -1,6 +1,6 @@
 //! A whole state, copied from one snapshot into an empty one in one transaction.
 
-use crate::sql::{Cell, FromRow, Row, ToCell, Tx, unavailable};
+use crate::sql::{Cell, FromRow, Owned, Row, ToCell, Tx, as_params, unavailable};
 use crate::{Database, Store, Work, postgres::Mode, work};
 use ratchetflow_plan::{Error, Result};
 use std::collections::BTreeSet;
@@ -23,12 +23,6 @@ type Page = Option<(usize, Vec<Cells>)>;
 impl FromRow for Cells {
     fn from_row(row: &mut Row) -> Result<Self> {
         Ok(Self(row.0.by_ref().collect()))
-    }
-}
-
-impl ToCell for Cell<'_> {
-    fn to_cell(&self) -> Cell<'_> {
-        self.clone()
     }
 }
 
@@ -111,17 +105,11 @@ async fn read_all(
             } else {
                 format!("WHERE ({order}) > {}", placeholders(2, key.len()))
             };
-            let rows: Vec<Cells> = tx
-                .all(
-                    &format!(
-                        "SELECT {all} FROM {} {after} ORDER BY {order} LIMIT {PAGE}",
-                        table.name
-                    ),
-                    &params(&last),
-                )
-                .await?;
+            let sql =
+                format!("SELECT {all} FROM {} {after} ORDER BY {order} LIMIT {PAGE}", table.name);
+            let rows: Vec<Cells> = tx.all(&sql, &as_params(&last)).await?;
             let Some(Cells(row)) = rows.last() else { break };
-            last = key.iter().map(|column| row[*column].clone()).collect();
+            last = key.iter().map(|column| row[*column].to_owned_param()).collect();
             let page = Some((position, rows));
             if inline { pages.blocking_send(page) } else { pages.send(page).await }
                 .map_err(unavailable)?;
@@ -137,11 +125,8 @@ async fn write_all(
     mut pages: Receiver<Page>,
     inline: bool,
 ) -> Result<u64> {
-    if tx
-        .first::<String>("SELECT id FROM versions UNION ALL SELECT name FROM users LIMIT 1", &[])
-        .await?
-        .is_some()
-    {
+    let anything = "SELECT id FROM versions UNION ALL SELECT name FROM users LIMIT 1";
+    if tx.first::<String>(anything, &[]).await?.is_some() {
         return Err(Error::configuration("the target is not empty, so nothing was copied"));
     }
     let mut count = 0;
@@ -152,23 +137,16 @@ async fn write_all(
         let values: Vec<_> =
             (0..rows.len()).map(|row| placeholders(2 + row * width, width)).collect();
         let typed = |(cell, (_, is_number, _)): (Cell<'static>, &(String, bool, i64))| {
-            if *is_number && matches!(cell, Cell::Null) { Cell::NoInteger } else { cell }
+            let is_no_number = *is_number && matches!(cell, Cell::Null);
+            Box::new(if is_no_number { Cell::NoInteger } else { cell }) as Owned
         };
         let cells: Vec<_> = rows
             .into_iter()
             .flat_map(|Cells(row)| row.into_iter().zip(&table.columns).map(typed))
             .collect();
-        count += tx
-            .execute(
-                &format!(
-                    "INSERT INTO {} ({}) VALUES {}",
-                    table.name,
-                    table.names(0..width),
-                    values.join(", ")
-                ),
-                &params(&cells),
-            )
-            .await?;
+        let (name, columns) = (&table.name, table.names(0..width));
+        let sql = format!("INSERT INTO {name} ({columns}) VALUES {}", values.join(", "));
+        count += tx.execute(&sql, &as_params(&cells)).await?;
     }
     Ok(count)
 }
@@ -188,8 +166,4 @@ fn placeholders(first: usize, count: usize) -> String {
         "({})",
         (first..first + count).map(|number| format!("?{number}")).collect::<Vec<_>>().join(", ")
     )
-}
-
-fn params<'c>(cells: &'c [Cell<'static>]) -> Vec<&'c (dyn ToCell + Sync)> {
-    cells.iter().map(|cell| cell as _).collect()
 }

@@ -101,7 +101,8 @@ impl Store {
                      AND (max_in_flight IS NULL OR max_in_flight > (
                        SELECT COUNT(*) FROM runs AS other
                        WHERE other.pipeline = ?1 AND other.status = 'running' AND other.queued = 0
-                         AND other.job || '' = runs.job AND other.id <> ?2 AND other.owner IS NOT NULL))";
+                         AND other.job || '' = runs.job AND other.id <> ?2
+                         AND other.owner IS NOT NULL))";
         let claim = work!(|tx| {
             let limited = "SELECT job FROM runs WHERE id = ?2 AND max_in_flight IS NOT NULL";
             if tx.first::<String>(limited, &[&id]).await?.is_some() {
@@ -140,7 +141,8 @@ impl Store {
                 admission::apply(&mut tx, &commit.run, admission).await?;
             }
             for artifact in &commit.artifacts {
-                let sql = "INSERT INTO artifact_uses (run_id, artifact) VALUES (?2, ?3) ON CONFLICT DO NOTHING";
+                let sql = "INSERT INTO artifact_uses (run_id, artifact) VALUES (?2, ?3)
+                           ON CONFLICT DO NOTHING";
                 tx.execute(sql, &[id, artifact]).await?;
             }
             if let Transition::End { passed, releases_keys, .. } = &commit.transition {
@@ -168,7 +170,7 @@ impl Store {
             }
             if let Transition::Park { wakeups } = &commit.transition {
                 let sql = "UPDATE runs SET status = 'waiting', owner = NULL
-                    WHERE pipeline = ?1 AND id = ?2 AND wakeups = ?3";
+                           WHERE pipeline = ?1 AND id = ?2 AND wakeups = ?3";
                 if tx.execute(sql, &[id, wakeups]).await? == 0 {
                     return Ok(Committed::NotParked);
                 }

@@ -14,9 +14,8 @@ pub struct RunKey {
 impl Store {
     /// The id of the run that holds the key, and its fingerprint.
     pub async fn key_holder(&self, key: &str) -> Result<Option<(String, String)>> {
-        let key = key.to_owned();
         let sql = "SELECT run_id, fingerprint FROM run_keys WHERE pipeline = ?1 AND key = ?2";
-        self.read(work!(|tx| tx.first(sql, &[&key]).await)).await
+        self.first(sql, &[&key]).await
     }
 
     /// Gives a run one more key, unless some run holds it.
@@ -39,7 +38,7 @@ pub(crate) async fn claim(
     predecessor: &Option<String>,
 ) -> Result<bool> {
     let sql = "INSERT INTO run_keys (pipeline, key, fingerprint, run_id) VALUES (?1, ?2, ?3, ?4)
-        ON CONFLICT (pipeline, key) DO UPDATE SET run_id = ?4 WHERE run_keys.run_id = ?5";
+               ON CONFLICT (pipeline, key) DO UPDATE SET run_id = ?4 WHERE run_keys.run_id = ?5";
     Ok(tx.execute(sql, &[&key.key, &key.fingerprint, run_id, predecessor]).await? == 1)
 }
 

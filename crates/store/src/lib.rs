@@ -48,7 +48,7 @@ pub use waits::{Answer, Question, Wait, WaitKind, WaitState};
 use futures::future::BoxFuture;
 use postgres::Mode;
 use ratchetflow_plan::Result;
-use sql::Tx;
+use sql::{FromRow, Params, Tx, as_params};
 use std::{path::Path, sync::Arc};
 use tokio::sync::Notify;
 
@@ -148,6 +148,30 @@ impl Store {
         }
     }
 
+    /// A write of one statement. False if it changed no row.
+    async fn change(&self, sql: &'static str, params: Params<'_>) -> Result<bool> {
+        let params: Vec<_> = params.iter().map(|param| param.to_owned_param()).collect();
+        self.write(work!(|tx| Ok(tx.execute(sql, &as_params(&params)).await? > 0))).await
+    }
+
+    /// A read of one statement.
+    async fn all<T: FromRow + Send + 'static>(
+        &self,
+        sql: &'static str,
+        params: Params<'_>,
+    ) -> Result<Vec<T>> {
+        let params: Vec<_> = params.iter().map(|param| param.to_owned_param()).collect();
+        self.read(work!(|tx| tx.all(sql, &as_params(&params)).await)).await
+    }
+
+    async fn first<T: FromRow + Send + 'static>(
+        &self,
+        sql: &'static str,
+        params: Params<'_>,
+    ) -> Result<Option<T>> {
+        Ok(self.all(sql, params).await?.into_iter().next())
+    }
+
     /// Like [`Self::write`], for work on one's own run that no other can make fail.
     async fn write_uncontested<T: Send + 'static>(&self, work: impl Work<T>) -> Result<T> {
         match &self.database {
@@ -170,10 +194,10 @@ impl Store {
 }
 
 /// Statements that belong together.
-trait Work<T>: for<'t> FnOnce(Tx<'t>) -> BoxFuture<'t, Result<T>> + Send + 'static {}
+trait Work<T>: for<'t> FnOnce(Tx<'t>) -> Done<'t, T> + Send + 'static {}
+impl<T, F: for<'t> FnOnce(Tx<'t>) -> Done<'t, T> + Send + 'static> Work<T> for F {}
 
-impl<T, F> Work<T> for F where F: for<'t> FnOnce(Tx<'t>) -> BoxFuture<'t, Result<T>> + Send + 'static
-{}
+type Done<'t, T> = BoxFuture<'t, Result<T>>;
 
 /// `work!(|tx| body)` is a [`Work`] whose body may await.
 macro_rules! work {
@@ -190,6 +214,6 @@ macro_rules! work {
 use work;
 
 /// Tells the compiler the closure's signature, which it does not infer from [`Work`].
-fn as_work<T, F: for<'t> FnOnce(Tx<'t>) -> BoxFuture<'t, Result<T>>>(closure: F) -> F {
+fn as_work<T, F: for<'t> FnOnce(Tx<'t>) -> Done<'t, T>>(closure: F) -> F {
     closure
 }

@@ -1,32 +1,24 @@
 //! OAuth logins that several machines share. They come and go encrypted.
 
-use crate::{Millis, Store, sql::Now, work};
+use crate::{Millis, Store, sql::Now};
 use ratchetflow_plan::Result;
 
 impl Store {
     pub async fn login(&self, key: &str) -> Result<Option<String>> {
-        let key = key.to_owned();
-        self.read(work!(|tx| tx.first("SELECT sealed FROM logins WHERE key = ?2", &[&key]).await))
-            .await
-            .map(Option::flatten)
+        self.first("SELECT sealed FROM logins WHERE key = ?2", &[&key]).await.map(Option::flatten)
     }
 
     /// The row is there, since its lock is held.
     pub async fn save_login(&self, key: &str, sealed: Option<String>) -> Result<()> {
-        let key = key.to_owned();
-        self.write(work!(|tx| tx
-            .execute("UPDATE logins SET sealed = ?3 WHERE key = ?2", &[&key, &sealed])
-            .await
-            .map(drop)))
-            .await
+        let sql = "UPDATE logins SET sealed = ?3 WHERE key = ?2";
+        self.change(sql, &[&key, &sealed]).await.map(drop)
     }
 
     /// Takes or renews the lock for `life`; with 0, frees it. False if another has it.
     pub async fn lock_login(&self, key: &str, holder: &str, life: Millis) -> Result<bool> {
-        let (key, holder) = (key.to_owned(), holder.to_owned());
         let sql = "INSERT INTO logins (key, holder, locked_until) VALUES (?2, ?3, ?4 + ?5)
-            ON CONFLICT (key) DO UPDATE SET holder = ?3, locked_until = ?4 + ?5
-            WHERE logins.holder = ?3 OR logins.locked_until <= ?4";
-        self.write(work!(|tx| Ok(tx.execute(sql, &[&key, &holder, &Now, &life]).await? == 1))).await
+                   ON CONFLICT (key) DO UPDATE SET holder = ?3, locked_until = ?4 + ?5
+                   WHERE logins.holder = ?3 OR logins.locked_until <= ?4";
+        self.change(sql, &[&key, &holder, &Now, &life]).await
     }
 }

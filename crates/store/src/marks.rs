@@ -41,12 +41,14 @@ impl Store {
         self.read(work!(|tx| {
             let since: Millis = read(&mut tx, &job, &Subject::Pardon).await?.unwrap_or(0);
             let sql = "SELECT status, ended_at FROM runs
-                       WHERE pipeline = ?1 AND job = ?2 AND status IN ('succeeded', 'failed', 'errored')
+                       WHERE pipeline = ?1 AND job = ?2
+                       AND status IN ('succeeded', 'failed', 'errored')
                        ORDER BY id DESC LIMIT ?3";
             let mut last: Vec<(Status, Millis)> = tx.all(sql, &[&job, &i64::from(count)]).await?;
             last.retain(|(status, at)| *status != Status::Succeeded && *at > since);
             Ok(last.len() == count as usize)
-        })).await
+        }))
+        .await
     }
 }
 
@@ -66,6 +68,7 @@ pub(crate) async fn raise(
     position: i64,
 ) -> Result<bool> {
     let sql = "INSERT INTO marks (pipeline, job, subject, position) VALUES (?1, ?2, ?3, ?4)
-               ON CONFLICT (pipeline, job, subject) DO UPDATE SET position = ?4 WHERE marks.position < ?4";
+               ON CONFLICT (pipeline, job, subject) DO UPDATE SET position = ?4
+               WHERE marks.position < ?4";
     Ok(tx.execute(sql, &[job, subject, &position]).await? == 1)
 }

@@ -1,7 +1,7 @@
 //! The outbox: webhooks that are still to be delivered.
 
 use crate::sql::{FromRow, Json, Now, Row, Tx};
-use crate::{Millis, Store, work};
+use crate::{Millis, Store};
 use ratchetflow_plan::Result;
 use serde_json::Value;
 
@@ -32,32 +32,29 @@ impl FromRow for Notice {
 impl Store {
     pub async fn due_notices(&self) -> Result<Vec<Notice>> {
         let sql = "SELECT id, run_id, job, version, attempts, body FROM notices
-            WHERE pipeline = ?1 AND due_at <= ?2 ORDER BY due_at LIMIT 32";
-        self.read(work!(|tx| tx.all(sql, &[&Now]).await)).await
+                   WHERE pipeline = ?1 AND due_at <= ?2 ORDER BY due_at LIMIT 32";
+        self.all(sql, &[&Now]).await
     }
 
     /// Counts an attempt and puts the next off by `delay`. False if another process has.
     pub async fn claim_notice(&self, notice: &Notice, delay: Millis) -> Result<bool> {
-        let (id, attempts) = (notice.id.clone(), notice.attempts);
         let sql = "UPDATE notices SET attempts = attempts + 1, due_at = ?4 + ?5
-            WHERE id = ?2 AND attempts = ?3 AND due_at IS NOT NULL";
-        self.write(work!(|tx| Ok(tx.execute(sql, &[&id, &attempts, &Now, &delay]).await? == 1)))
-            .await
+                   WHERE id = ?2 AND attempts = ?3 AND due_at IS NOT NULL";
+        self.change(sql, &[&notice.id, &notice.attempts, &Now, &delay]).await
     }
 
     /// Makes the notice due after `delay`, or with none, never again.
     pub async fn reschedule_notice(&self, id: &str, delay: Option<Millis>) -> Result<()> {
-        let id = id.to_owned();
         let sql =
             "UPDATE notices SET due_at = ?3 + ?4, body = CASE WHEN ?4 IS NOT NULL THEN body END
-                   WHERE id = ?2 AND due_at IS NOT NULL";
-        self.write(work!(|tx| tx.execute(sql, &[&id, &Now, &delay]).await.map(drop))).await
+             WHERE id = ?2 AND due_at IS NOT NULL";
+        self.change(sql, &[&id, &Now, &delay]).await.map(drop)
     }
 }
 
 pub(crate) async fn insert(tx: &mut Tx<'_>, notice: &Notice) -> Result<()> {
     let sql = "INSERT INTO notices (pipeline, id, run_id, job, version, due_at, body)
-        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO NOTHING";
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO NOTHING";
     let Notice { id, run_id, job, version, body, attempts: _ } = notice;
     tx.execute(sql, &[id, run_id, job, version, &Now, &Json(body)]).await.map(drop)
 }

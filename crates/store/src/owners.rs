@@ -63,23 +63,15 @@ impl Store {
         &self,
         Registration { id, serves, artifacts }: Registration,
     ) -> Result<()> {
-        let sql = "INSERT INTO owners (pipeline, id, serves, artifacts, seen_at) VALUES (?1, ?2, ?3, ?4, ?5)
-            ON CONFLICT (id) DO UPDATE SET seen_at = ?5";
-        self.write(work!(|tx| tx
-            .execute(sql, &[&id, &Json(serves), &artifacts, &Now])
-            .await
-            .map(drop)))
-            .await
+        let sql = "INSERT INTO owners (pipeline, id, serves, artifacts, seen_at)
+                          VALUES (?1, ?2, ?3, ?4, ?5)
+                   ON CONFLICT (id) DO UPDATE SET seen_at = ?5";
+        self.change(sql, &[&id, &Json(serves), &artifacts, &Now]).await.map(drop)
     }
 
     /// Spares other nodes the wait for the lease to lapse.
     pub async fn retire(&self, owner: &str) -> Result<()> {
-        let id = owner.to_owned();
-        self.write(work!(|tx| tx
-            .execute("DELETE FROM owners WHERE id = ?2", &[&id])
-            .await
-            .map(drop)))
-            .await
+        self.change("DELETE FROM owners WHERE id = ?2", &[&owner]).await.map(drop)
     }
 
     /// Whether some live process takes up this job's ready runs.
@@ -90,15 +82,11 @@ impl Store {
     /// Refuses if a live node that serves this job could not read our artifacts.
     pub async fn check_artifacts_are_shared(&self, job: &str) -> Result<()> {
         let ours = self.artifacts.place().await;
-        if self
-            .owners()
-            .await?
-            .0
-            .iter()
-            .any(|owner| owner.serves.includes(job) && owner.artifacts != ours)
-        {
+        let (living, _) = self.owners().await?;
+        if living.iter().any(|owner| owner.serves.includes(job) && owner.artifacts != ours) {
             return Err(Error::configuration(format!(
-                "job `{job}` makes artifacts, and another node keeps them elsewhere; give every node the same `--artifacts s3://…`"
+                "job `{job}` makes artifacts, and another node keeps them elsewhere; \
+                 give every node the same `--artifacts s3://…`"
             )));
         }
         Ok(())
@@ -111,22 +99,18 @@ impl Store {
         }
         macro_rules! orphans {
             ($verb:literal) => {
-                concat!($verb, " WHERE pipeline = ?1 AND status = 'running' AND queued = 0 AND owner IS NOT NULL
-                    AND NOT EXISTS (SELECT 1 FROM owners WHERE owners.id = runs.owner)")
+                concat!(
+                    $verb,
+                    " WHERE pipeline = ?1 AND status = 'running' AND queued = 0
+                     AND owner IS NOT NULL
+                     AND NOT EXISTS (SELECT 1 FROM owners WHERE owners.id = runs.owner)"
+                )
             };
         }
-        if self
-            .read(work!(|tx| tx.first::<String>(orphans!("SELECT id FROM runs"), &[]).await))
-            .await?
-            .is_none()
-        {
+        if self.first::<String>(orphans!("SELECT id FROM runs"), &[]).await?.is_none() {
             return Ok(false);
         }
-        self.write(work!(|tx| Ok(tx
-            .execute(orphans!("UPDATE runs SET owner = NULL"), &[])
-            .await?
-            > 0)))
-            .await
+        self.change(orphans!("UPDATE runs SET owner = NULL"), &[]).await
     }
 
     /// The living and the dead.

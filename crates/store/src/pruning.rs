@@ -11,19 +11,17 @@ impl Store {
     pub async fn prune_older(&self, cutoff: Millis) -> Result<usize> {
         // An id starts with its time, and a run starts before it ends.
         let first_kept = format!("{:08x}-{:04x}", cutoff.max(0) >> 16, cutoff & 0xffff);
-        let sql = "SELECT id FROM runs WHERE pipeline || '' = ?1 AND id < ?2 AND pruned = 0 AND ended_at < ?3";
-        self.prune(self.read(work!(|tx| tx.all(sql, &[&first_kept, &cutoff]).await)).await?).await
+        let sql = "SELECT id FROM runs
+                   WHERE pipeline || '' = ?1 AND id < ?2 AND pruned = 0 AND ended_at < ?3";
+        self.prune(self.all(sql, &[&first_kept, &cutoff]).await?).await
     }
 
     /// Prunes all but the job's `kept` newest finished runs. Returns how many.
     pub async fn prune_beyond(&self, job: &str, kept: u32) -> Result<usize> {
-        let job = job.to_owned();
-        let sql = "SELECT id FROM runs WHERE pipeline = ?1 AND job = ?2 AND pruned = 0 AND ended_at IS NOT NULL
+        let sql = "SELECT id FROM runs
+                   WHERE pipeline = ?1 AND job = ?2 AND pruned = 0 AND ended_at IS NOT NULL
                    ORDER BY id DESC LIMIT ?3 OFFSET ?4";
-        self.prune(
-            self.read(work!(|tx| tx.all(sql, &[&job, &i64::MAX, &i64::from(kept)]).await)).await?,
-        )
-        .await
+        self.prune(self.all(sql, &[&job, &i64::MAX, &i64::from(kept)]).await?).await
     }
 
     async fn prune(&self, ids: Vec<String>) -> Result<usize> {
@@ -52,10 +50,9 @@ impl Store {
     /// Deletes the artifacts that no run or cache entry of any pipeline in this state uses.
     pub async fn sweep_artifacts(&self) -> Result<()> {
         for id in self.artifacts.settled().await? {
-            let asked = id.clone();
             let sql = "SELECT artifact FROM artifact_uses WHERE artifact = ?2
                        UNION ALL SELECT artifact FROM fetch_cache WHERE artifact = ?2 LIMIT 1";
-            if self.read(work!(|tx| tx.first::<String>(sql, &[&asked]).await)).await?.is_none() {
+            if self.first::<String>(sql, &[&id]).await?.is_none() {
                 self.artifacts.delete_if_settled(&id).await?;
             }
         }
@@ -71,7 +68,7 @@ async fn forget(tx: &mut Tx<'_>, id: &String) -> Result<()> {
         "DELETE FROM waits WHERE run_id = ?2 AND answer IS NULL",
         "DELETE FROM notices WHERE run_id = ?2 AND due_at IS NULL",
         "DELETE FROM runs WHERE id = ?2 AND NOT EXISTS (SELECT 1 FROM waits WHERE run_id = ?2)
-            AND NOT EXISTS (SELECT 1 FROM run_keys WHERE run_id = ?2)",
+         AND NOT EXISTS (SELECT 1 FROM run_keys WHERE run_id = ?2)",
         "UPDATE runs SET pruned = 1 WHERE id = ?2",
     ] {
         tx.execute(sql, &[id]).await?;

@@ -11,7 +11,7 @@ impl Store {
         self.write(work!(|tx| {
             // This also holds the row, so that two events cannot take one slot.
             let sql = "INSERT INTO rates (subject, taken) VALUES (?2, 0)
-                ON CONFLICT (subject) DO UPDATE SET taken = rates.taken RETURNING taken";
+                       ON CONFLICT (subject) DO UPDATE SET taken = rates.taken RETURNING taken";
             let slot =
                 tx.first::<i64>(sql, &[&subject]).await?.unwrap_or(0) % i64::from(limit.get());
             let sql = "SELECT at + 60000 - ?4 FROM rate_events WHERE subject = ?2 AND slot = ?3";
@@ -21,7 +21,7 @@ impl Store {
                 return Ok(wait);
             }
             let sql = "INSERT INTO rate_events (subject, slot, at) VALUES (?2, ?3, ?4)
-                ON CONFLICT (subject, slot) DO UPDATE SET at = ?4";
+                       ON CONFLICT (subject, slot) DO UPDATE SET at = ?4";
             tx.execute(sql, &[&subject, &slot, &Now]).await?;
             tx.execute("UPDATE rates SET taken = taken + 1 WHERE subject = ?2", &[&subject])
                 .await?;
@@ -33,6 +33,7 @@ impl Store {
 
 pub(crate) async fn sweep(tx: &mut Tx<'_>) -> Result<()> {
     tx.execute("DELETE FROM rate_events WHERE at + 60000 < ?2", &[&Now]).await?;
-    let sql = "DELETE FROM rates WHERE NOT EXISTS (SELECT 1 FROM rate_events WHERE subject = rates.subject)";
+    let sql = "DELETE FROM rates WHERE NOT EXISTS (SELECT 1 FROM rate_events
+               WHERE subject = rates.subject)";
     tx.execute(sql, &[]).await.map(drop)
 }

@@ -67,29 +67,27 @@ impl Store {
     pub async fn resource_states(&self) -> Result<Vec<ResourceState>> {
         let sql = "SELECT name, due_at, succeeded_at, failed_at, error, failures
                    FROM resources WHERE pipeline = ?1";
-        self.read(work!(|tx| tx.all(sql, &[]).await)).await
+        self.all(sql, &[]).await
     }
 
     /// The newest version that a poll has seen.
     pub async fn poll_cursor(&self, resource: &str) -> Result<Option<Value>> {
-        let name = resource.to_owned();
         let sql = "SELECT poll_cursor FROM resources WHERE pipeline = ?1 AND name = ?2";
-        let cursor = self.read(work!(|tx| tx.first(sql, &[&name]).await)).await?;
+        let cursor = self.first(sql, &[&resource]).await?;
         Ok(cursor.and_then(|Json(cursor)| cursor))
     }
 
     /// Moves the next poll, unless another process has since it was `due_at`.
     pub async fn claim_poll(&self, resource: &str, due_at: Millis, next: Millis) -> Result<bool> {
-        let name = resource.to_owned();
         let sql = "INSERT INTO resources (pipeline, name, due_at) VALUES (?1, ?2, ?4)
-                   ON CONFLICT (pipeline, name) DO UPDATE SET due_at = ?4 WHERE resources.due_at = ?3";
-        self.write(work!(|tx| Ok(tx.execute(sql, &[&name, &due_at, &next]).await? == 1))).await
+                   ON CONFLICT (pipeline, name) DO UPDATE SET due_at = ?4
+                   WHERE resources.due_at = ?3";
+        self.change(sql, &[&resource, &due_at, &next]).await
     }
 
     pub async fn request_poll(&self, resource: &str) -> Result<()> {
-        let name = resource.to_owned();
         let sql = "UPDATE resources SET due_at = 0 WHERE pipeline = ?1 AND name = ?2";
-        self.write(work!(|tx| tx.execute(sql, &[&name]).await.map(drop))).await
+        self.change(sql, &[&resource]).await.map(drop)
     }
 
     /// `alerts` are stored if this makes `alert_at` failures in a row.
@@ -101,9 +99,11 @@ impl Store {
         alerts: Vec<crate::Notice>,
     ) -> Result<()> {
         let name = resource.to_owned();
-        let sql = "INSERT INTO resources (pipeline, name, failed_at, error, failures) VALUES (?1, ?2, ?3, ?4, 1)
+        let sql = "INSERT INTO resources (pipeline, name, failed_at, error, failures)
+                   VALUES (?1, ?2, ?3, ?4, 1)
                    ON CONFLICT (pipeline, name) DO UPDATE
-                   SET failed_at = ?3, error = ?4, failures = resources.failures + 1 RETURNING failures";
+                   SET failed_at = ?3, error = ?4, failures = resources.failures + 1
+                   RETURNING failures";
         self.write(work!(|tx| {
             if tx.first(sql, &[&name, &Now, &Json(error)]).await? == Some(alert_at) {
                 for alert in &alerts {
@@ -126,7 +126,7 @@ impl Store {
             for (digest, body) in &sighting.versions {
                 let sql =
                     "INSERT INTO resource_versions (pipeline, resource, digest, position, body)
-                           VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING";
+                     VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING";
                 last += tx.execute(sql, &[name, digest, &(last + 1), &Json(body)]).await? as i64;
             }
             tx.execute(
@@ -153,17 +153,19 @@ impl Store {
             let sql = "SELECT seen.digest, body,
                               CASE WHEN position <= ?4 OR takes.job IS NOT NULL THEN 1 ELSE 0 END
                        FROM resource_versions AS seen LEFT JOIN takes
-                         ON takes.pipeline = ?1 AND job = ?3 AND takes.resource = ?2 AND takes.digest = seen.digest
-                       WHERE seen.pipeline = ?1 AND seen.resource = ?2 AND body IS NOT NULL ORDER BY position";
+                         ON takes.pipeline = ?1 AND job = ?3 AND takes.resource = ?2
+                         AND takes.digest = seen.digest
+                       WHERE seen.pipeline = ?1 AND seen.resource = ?2 AND body IS NOT NULL
+                       ORDER BY position";
             tx.all(sql, &[&name, &job, &backlog]).await
-        })).await
+        }))
+        .await
     }
 
     /// For each successful run that fetched a version of this resource: digest, job and run.
     pub async fn passes(&self, resource: &str) -> Result<Vec<(String, String, String)>> {
-        let name = resource.to_owned();
         let sql = "SELECT digest, job, run_id FROM passes WHERE pipeline = ?1 AND resource = ?2";
-        self.read(work!(|tx| tx.all(sql, &[&name]).await)).await
+        self.all(sql, &[&resource]).await
     }
 }
 
@@ -178,14 +180,16 @@ async fn record_poll(
     (before, last): (i64, i64),
 ) -> Result<()> {
     let newest = Json(sighting.versions.last().map(|(_, body)| body));
-    let sql = "UPDATE resources SET poll_cursor = COALESCE(?3, poll_cursor), succeeded_at = ?4, failures = 0
+    let sql = "UPDATE resources SET poll_cursor = COALESCE(?3, poll_cursor), succeeded_at = ?4,
+               failures = 0
                WHERE pipeline = ?1 AND name = ?2";
     tx.execute(sql, &[&sighting.resource, &newest, &Now]).await?;
     let subject = Subject::Backlog(sighting.resource.clone());
     for job in &poll.jobs {
         if marks::read(tx, job, &subject).await?.is_none() {
             // To a job that has been run by hand, what has come since is news.
-            let sql = "SELECT digest FROM takes WHERE pipeline = ?1 AND job = ?2 AND resource = ?3 LIMIT 1";
+            let sql = "SELECT digest FROM takes
+                       WHERE pipeline = ?1 AND job = ?2 AND resource = ?3 LIMIT 1";
             let has_run = tx.first::<String>(sql, &[job, &sighting.resource]).await?.is_some();
             marks::raise(tx, job, &subject, if has_run { before.min(last - 1) } else { last - 1 })
                 .await?;
@@ -199,15 +203,17 @@ async fn prune(tx: &mut Tx<'_>, sighting: &Sighting, last: i64) -> Result<()> {
     for job in &sighting.awaited_by {
         let backlog = backlog(tx, job, name).await?;
         let sql = "SELECT position FROM resource_versions AS seen
-                   WHERE pipeline = ?1 AND resource = ?2 AND body IS NOT NULL AND position > ?4 AND NOT EXISTS (
-                     SELECT 1 FROM takes WHERE pipeline = ?1 AND job = ?3 AND resource = ?2 AND digest = seen.digest)
+                   WHERE pipeline = ?1 AND resource = ?2 AND body IS NOT NULL AND position > ?4
+                   AND NOT EXISTS (
+                     SELECT 1 FROM takes
+                     WHERE pipeline = ?1 AND job = ?3 AND resource = ?2 AND digest = seen.digest)
                    ORDER BY position LIMIT 1";
         let oldest_untaken: Option<i64> = tx.first(sql, &[name, job, &backlog]).await?;
         through = through.min(oldest_untaken.map_or(last, |position| position - 1));
     }
     let sql = "DELETE FROM passes WHERE pipeline = ?1 AND resource = ?2 AND digest IN (
-                 SELECT digest FROM resource_versions
-                 WHERE pipeline = ?1 AND resource = ?2 AND body IS NOT NULL AND position <= ?3)";
+               SELECT digest FROM resource_versions
+               WHERE pipeline = ?1 AND resource = ?2 AND body IS NOT NULL AND position <= ?3)";
     tx.execute(sql, &[name, &through]).await?;
     let sql = "UPDATE resource_versions SET body = NULL
                WHERE pipeline = ?1 AND resource = ?2 AND body IS NOT NULL AND position <= ?3";

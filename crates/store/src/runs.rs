@@ -71,7 +71,8 @@ macro_rules! select_runs {
     ($($rest:literal),+) => {
         concat!(
             "SELECT id, job, version, source, token_id, started_at, max_in_flight, serial_groups,
-                    status, owner, wakeups, cancelled, ended_at, metrics, error, output, queued, successor
+                    status, owner, wakeups, cancelled, ended_at, metrics, error, output, queued,
+                    successor
              FROM runs WHERE ",
             $($rest),+ ) }; }
 
@@ -163,10 +164,10 @@ impl Store {
 
     /// The running runs that are `owner`'s or nobody's, with their jobs and counts of wake-ups.
     pub async fn runs_to_tend(&self, owner: &str) -> Result<Vec<(String, String, i64)>> {
-        let owner = owner.to_owned();
         let sql = "SELECT id, job, wakeups FROM runs
-                   WHERE pipeline = ?1 AND status = 'running' AND queued = 0 AND (owner IS NULL OR owner = ?2) ORDER BY id";
-        self.read(work!(|tx| tx.all(sql, &[&owner]).await)).await
+                   WHERE pipeline = ?1 AND status = 'running' AND queued = 0
+                   AND (owner IS NULL OR owner = ?2) ORDER BY id";
+        self.all(sql, &[&owner]).await
     }
 
     /// Marks the run cancelled, closes its waits and wakes it. False if it has ended.
@@ -200,7 +201,7 @@ pub(crate) async fn load(tx: &mut Tx<'_>, id: &String) -> Result<Option<Run>> {
 /// Makes a parked run ready, or tells its owner not to park it. False if it has ended.
 pub(crate) async fn wake(tx: &mut Tx<'_>, id: &String) -> Result<bool> {
     let sql = "UPDATE runs SET status = 'running', wakeups = wakeups + 1
-        WHERE pipeline = ?1 AND id = ?2 AND status IN ('running', 'waiting')";
+               WHERE pipeline = ?1 AND id = ?2 AND status IN ('running', 'waiting')";
     tx.signal().await?;
     Ok(tx.execute(sql, &[id]).await? == 1)
 }

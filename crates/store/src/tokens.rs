@@ -1,7 +1,7 @@
 //! Who may call which jobs: tokens, kept only as hashes, and the switch that publishes a job.
 
-use crate::sql::{FromRow, Json, Now, Row};
-use crate::{Millis, Store, work};
+use crate::sql::{FromRow, Json, Now, Params, Row};
+use crate::{Millis, Store};
 use ratchetflow_plan::Result;
 
 #[derive(Clone, Debug)]
@@ -21,7 +21,8 @@ pub struct Token {
 macro_rules! select_tokens {
     ($rest:literal) => {
         concat!(
-            "SELECT id, name, jobs, created_at, revoked_at, expires_at, used_at, tenant_id, principal_id
+            "SELECT id, name, jobs, created_at, revoked_at, expires_at, used_at, tenant_id,
+             principal_id
              FROM tokens WHERE pipeline = ?1 ",
             $rest
         )
@@ -46,36 +47,23 @@ impl FromRow for Token {
 
 impl Store {
     pub async fn add_token(&self, token: Token, hash: String) -> Result<()> {
-        let sql = "INSERT INTO tokens (pipeline, id, hash, name, jobs, created_at, expires_at, tenant_id, principal_id)
-            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)";
+        let sql = "INSERT INTO tokens (pipeline, id, hash, name, jobs, created_at, expires_at,
+                          tenant_id, principal_id)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)";
         let Token { id, name, jobs, created_at, expires_at, tenant_id, principal_id, .. } = token;
-        self.write(work!(|tx| {
-            let params: crate::sql::Params = &[
-                &id,
-                &hash,
-                &name,
-                &Json(jobs),
-                &created_at,
-                &expires_at,
-                &tenant_id,
-                &principal_id,
-            ];
-            tx.execute(sql, params).await.map(drop)
-        }))
-        .await
+        let jobs = Json(jobs);
+        let params: Params =
+            &[&id, &hash, &name, &jobs, &created_at, &expires_at, &tenant_id, &principal_id];
+        self.change(sql, params).await.map(drop)
     }
 
     pub async fn note_token_use(&self, id: &str) -> Result<()> {
-        let id = id.to_owned();
-        self.write(work!(|tx| tx
-            .execute("UPDATE tokens SET used_at = ?3 WHERE id = ?2", &[&id, &Now])
-            .await
-            .map(drop)))
-            .await
+        let sql = "UPDATE tokens SET used_at = ?3 WHERE id = ?2";
+        self.change(sql, &[&id, &Now]).await.map(drop)
     }
 
     pub async fn tokens(&self) -> Result<Vec<Token>> {
-        self.read(work!(|tx| tx.all(select_tokens!("ORDER BY id"), &[]).await)).await
+        self.all(select_tokens!("ORDER BY id"), &[]).await
     }
 
     /// The token with this hash, if it is still good.
@@ -83,29 +71,28 @@ impl Store {
         let sql = select_tokens!(
             "AND hash = ?2 AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > ?3)"
         );
-        self.read(work!(|tx| tx.first(sql, &[&hash, &Now]).await)).await
+        self.first(sql, &[&hash, &Now]).await
     }
 
     /// False if there is no such token.
     pub async fn revoke_token(&self, id: &str) -> Result<bool> {
-        let id = id.to_owned();
-        let sql = "UPDATE tokens SET revoked_at = COALESCE(revoked_at, ?3) WHERE pipeline = ?1 AND id = ?2";
-        self.write(work!(|tx| { Ok(tx.execute(sql, &[&id, &Now]).await? == 1) })).await
+        let sql = "UPDATE tokens SET revoked_at = COALESCE(revoked_at, ?3)
+                   WHERE pipeline = ?1 AND id = ?2";
+        self.change(sql, &[&id, &Now]).await
     }
 
     pub async fn set_published(&self, job: &str, published: bool) -> Result<()> {
-        let job = job.to_owned();
         let sql = match published {
             true => {
                 "INSERT INTO publications (pipeline, job) VALUES (?1, ?2) ON CONFLICT DO NOTHING"
             }
             false => "DELETE FROM publications WHERE pipeline = ?1 AND job = ?2",
         };
-        self.write(work!(|tx| tx.execute(sql, &[&job]).await.map(drop))).await
+        self.change(sql, &[&job]).await.map(drop)
     }
 
     pub async fn published_jobs(&self) -> Result<Vec<String>> {
         let sql = "SELECT job FROM publications WHERE pipeline = ?1";
-        self.read(work!(|tx| tx.all(sql, &[]).await)).await
+        self.all(sql, &[]).await
     }
 }

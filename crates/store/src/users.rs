@@ -56,7 +56,7 @@ impl Store {
         self.write(work!(|tx| {
             tx.exclude("setup").await?;
             let sql = "DELETE FROM sessions WHERE kind = 'setup' AND hash = ?2 AND expires_at > ?3
-                AND NOT EXISTS (SELECT 1 FROM users)";
+                       AND NOT EXISTS (SELECT 1 FROM users)";
             if tx.execute(sql, &[&setup_hash, &Now]).await? == 0 {
                 return Ok(false);
             }
@@ -77,15 +77,14 @@ impl Store {
 
     pub async fn users(&self) -> Result<Vec<User>> {
         let sql = "SELECT name, role, member_of, password_hash FROM users ORDER BY name";
-        let users: Vec<(User, String)> = self.read(work!(|tx| tx.all(sql, &[]).await)).await?;
+        let users: Vec<(User, String)> = self.all(sql, &[]).await?;
         Ok(users.into_iter().map(|(user, _)| user).collect())
     }
 
     /// With the hash of the password.
     pub async fn user(&self, name: &str) -> Result<Option<(User, String)>> {
-        let name = name.to_owned();
         let sql = "SELECT name, role, member_of, password_hash FROM users WHERE name = ?2";
-        self.read(work!(|tx| tx.first(sql, &[&name]).await)).await
+        self.first(sql, &[&name]).await
     }
 
     pub async fn add_session(
@@ -97,28 +96,23 @@ impl Store {
     ) -> Result<()> {
         let sql =
             "INSERT INTO sessions (hash, kind, name, expires_at) VALUES (?2, ?3, ?4, ?5 + ?6)";
-        self.write(work!(|tx| tx.execute(sql, &[&hash, &kind, &name, &Now, &life]).await.map(drop)))
-            .await
+        self.change(sql, &[&hash, &kind, &name, &Now, &life]).await.map(drop)
     }
 
     pub async fn session(&self, hash: String) -> Result<Option<(SessionKind, String)>> {
         let sql = "SELECT kind, name FROM sessions WHERE hash = ?2 AND expires_at > ?3";
-        self.read(work!(|tx| tx.first(sql, &[&hash, &Now]).await)).await
+        self.first(sql, &[&hash, &Now]).await
     }
 
     pub async fn end_session(&self, hash: String) -> Result<()> {
-        self.write(work!(|tx| tx
-            .execute("DELETE FROM sessions WHERE hash = ?2", &[&hash])
-            .await
-            .map(drop)))
-            .await
+        self.change("DELETE FROM sessions WHERE hash = ?2", &[&hash]).await.map(drop)
     }
 }
 
 async fn save(tx: &mut Tx<'_>, user: &User, password_hash: &String) -> Result<()> {
     sign_out(tx, &user.name).await?;
     let sql = "INSERT INTO users (name, role, member_of, password_hash) VALUES (?2, ?3, ?4, ?5)
-        ON CONFLICT (name) DO UPDATE SET role = ?3, member_of = ?4, password_hash = ?5";
+               ON CONFLICT (name) DO UPDATE SET role = ?3, member_of = ?4, password_hash = ?5";
     tx.execute(sql, &[&user.name, &user.role, &Json(&user.groups), password_hash]).await.map(drop)
 }
 

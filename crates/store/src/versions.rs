@@ -36,7 +36,8 @@ impl Store {
 
     pub async fn set_deployed(&self, id: &str) -> Result<()> {
         let id = id.to_owned();
-        let sql = "INSERT INTO deployments (pipeline, version) VALUES (?1, ?2) ON CONFLICT (pipeline) DO UPDATE SET version = ?2";
+        let sql = "INSERT INTO deployments (pipeline, version) VALUES (?1, ?2)
+                   ON CONFLICT (pipeline) DO UPDATE SET version = ?2";
         self.write(work!(|tx| {
             tx.execute(sql, &[&id]).await?;
             tx.signal().await
@@ -46,27 +47,24 @@ impl Store {
 
     /// Each pipeline of the state that has been deployed, with its version.
     pub async fn deployments(&self) -> Result<Vec<(String, String)>> {
-        self.read(work!(|tx| tx
-            .all("SELECT pipeline, version FROM deployments ORDER BY pipeline", &[])
-            .await))
-            .await
+        let sql = "SELECT pipeline, version FROM deployments ORDER BY pipeline";
+        self.all(sql, &[]).await
     }
 
     pub async fn latest_version_id(&self) -> Result<Option<String>> {
         let sql = "SELECT id FROM versions WHERE pipeline = ?1 ORDER BY position DESC LIMIT 1";
-        self.read(work!(|tx| tx.first(sql, &[]).await)).await
+        self.first(sql, &[]).await
     }
 
     /// The ids of the latest versions, newest first, and when each was saved.
     pub async fn versions(&self, limit: u32) -> Result<Vec<(String, Millis)>> {
         let sql =
             "SELECT id, saved_at FROM versions WHERE pipeline = ?1 ORDER BY position DESC LIMIT ?2";
-        self.read(work!(|tx| tx.all(sql, &[&i64::from(limit)]).await)).await
+        self.all(sql, &[&i64::from(limit)]).await
     }
 
     pub async fn version(&self, id: &str) -> Result<Option<SavedVersion>> {
-        let id = id.to_owned();
         let sql = "SELECT id, sources, saved_at FROM versions WHERE pipeline = ?1 AND id = ?2";
-        self.read(work!(|tx| tx.first(sql, &[&id]).await)).await
+        self.first(sql, &[&id]).await
     }
 }

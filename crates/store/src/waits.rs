@@ -75,7 +75,7 @@ macro_rules! select_waits {
     ($rest:literal) => {
         concat!(
             "SELECT id, run_id, key, kind, opened_at, expires_at, state, question, answer
-            FROM waits WHERE ",
+             FROM waits WHERE ",
             $rest
         )
     };
@@ -105,12 +105,15 @@ impl Store {
         limit: u32,
         admits: impl Fn(&[String]) -> bool + Send + 'static,
     ) -> Result<Vec<Wait>> {
-        let next_audience = "SELECT audience FROM waits WHERE pipeline = ?1 AND state = 'open' AND audience > ?2 ORDER BY audience LIMIT 1";
+        let next_audience = "SELECT audience FROM waits
+                             WHERE pipeline = ?1 AND state = 'open' AND audience > ?2
+                             ORDER BY audience LIMIT 1";
         let lasting = select_waits!(
             "pipeline = ?1 AND state = 'open' AND audience = ?2 AND expires_at IS NULL LIMIT ?3"
         );
         let timed = select_waits!(
-            "pipeline = ?1 AND state = 'open' AND audience = ?2 AND expires_at > ?4 ORDER BY expires_at LIMIT ?3"
+            "pipeline = ?1 AND state = 'open' AND audience = ?2 AND expires_at > ?4
+             ORDER BY expires_at LIMIT ?3"
         );
         self.read(work!(|tx| {
             let (mut waits, mut audience) = (Vec::<Wait>::new(), String::new());
@@ -130,7 +133,7 @@ impl Store {
 
     pub async fn open_login_waits(&self) -> Result<Vec<Wait>> {
         let sql = select_waits!("pipeline = ?1 AND state = 'open' AND kind = 'login' LIMIT 100");
-        self.read(work!(|tx| tx.all(sql, &[]).await)).await
+        self.all(sql, &[]).await
     }
 
     /// Records the answer and wakes the run. False if another answer, the deadline or a cancel
@@ -148,7 +151,7 @@ impl Store {
         let (id, run_id) = (wait.id.clone(), wait.run_id.clone());
         self.write(work!(|tx| {
             let sql = "UPDATE waits SET state = ?3, answer = ?4 WHERE pipeline = ?1 AND id = ?2
-                AND state = 'open' AND (expires_at IS NULL OR expires_at > ?5)";
+                       AND state = 'open' AND (expires_at IS NULL OR expires_at > ?5)";
             hold_run(&mut tx, &run_id).await?;
             let won = tx.execute(sql, &[&id, &state, &Json(answer), &Now]).await? == 1;
             Ok(won && runs::wake(&mut tx, &run_id).await?)
@@ -159,15 +162,15 @@ impl Store {
     /// Expires waits that are past their deadline, and wakes their runs.
     pub async fn expire_waits(&self) -> Result<()> {
         let due = "SELECT id, run_id FROM waits
-            WHERE pipeline = ?1 AND state = 'open' AND expires_at <= ?2 LIMIT 1000";
-        let due: Vec<(String, String)> =
-            self.read(work!(|tx| { tx.all(due, &[&Now]).await })).await?;
+                   WHERE pipeline = ?1 AND state = 'open' AND expires_at <= ?2 LIMIT 1000";
+        let due: Vec<(String, String)> = self.all(due, &[&Now]).await?;
         let expire = |(id, run_id): (String, String)| {
             self.write(work!(|tx| {
-            hold_run(&mut tx, &run_id).await?;
-            let sql = "UPDATE waits SET state = 'expired' WHERE pipeline = ?1 AND id = ?2 AND state = 'open'";
-            Ok(tx.execute(sql, &[&id]).await? == 1 && runs::wake(&mut tx, &run_id).await?)
-        }))
+                hold_run(&mut tx, &run_id).await?;
+                let sql = "UPDATE waits SET state = 'expired'
+                           WHERE pipeline = ?1 AND id = ?2 AND state = 'open'";
+                Ok(tx.execute(sql, &[&id]).await? == 1 && runs::wake(&mut tx, &run_id).await?)
+            }))
         };
         futures::future::try_join_all(due.into_iter().map(expire)).await.map(drop)
     }
@@ -183,8 +186,9 @@ pub(crate) async fn of_run(tx: &mut Tx<'_>, run_id: &String) -> Result<Vec<Wait>
 }
 
 pub(crate) async fn insert(tx: &mut Tx<'_>, wait: &Wait) -> Result<()> {
-    let sql = "INSERT INTO waits (pipeline, id, run_id, key, kind, opened_at, expires_at, state, question, audience)
-        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (id) DO NOTHING";
+    let sql = "INSERT INTO waits (pipeline, id, run_id, key, kind, opened_at, expires_at, state,
+                      question, audience)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (id) DO NOTHING";
     let Wait { id, run_id, key, kind, opened_at, expires_at, state, question, answer: _ } = wait;
     tx.execute(
         sql,

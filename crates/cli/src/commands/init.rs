@@ -31,7 +31,8 @@ pub fn run(Args { dir }: Args) -> Result<Exit> {
     paths.iter().for_each(|path| output::data(path.to_string_lossy()));
     let file = shell_word(&paths[0].to_string_lossy());
     output::note(format!(
-        "Try it:\n  ratchetflow run {file}\n  ratchetflow run {file} --input '{{\"amount\": 250}}'   # waits for approval"
+        "Try it:\n  ratchetflow run {file}\n  ratchetflow run {file} --input '{{\"amount\": \
+         250}}'   # waits for approval"
     ));
     Ok(Exit::Succeeded)
 }

@@ -26,7 +26,9 @@ fn the_examples_pass_their_cases_with_no_variable_set() {
 #[test]
 fn nothing_goes_out_and_a_missing_fake_fails_even_under_try() {
     let (fake, model) = (Fake::start(), Model::replying([says("hi")]));
-    let job = "notify: {url: $HOOK}\nplan: [{try: {mcp: s, tool: write}}, {try: {task: t, run: touch ~/ran}}, {try: {agent: a, prompt: x}}, {try: {handler: h}}]";
+    let job = "notify: {url: $HOOK}\n\
+               plan: [{try: {mcp: s, tool: write}}, {try: {task: t, run: touch ~/ran}}, \
+               {try: {agent: a, prompt: x}}, {try: {handler: h}}]";
     let project = model.project(&fake, "", job).env("HOOK", &fake.url);
     try_cases(&project, "cases: [{name: a <b>}]", &["--junit", "report.xml"])
         .exits(1)
@@ -99,7 +101,8 @@ fn an_exported_run_passes_offline_until_the_job_changes() {
 fn live_cases_ask_the_real_model_and_keep_their_fakes() {
     let (fake, model) = (Fake::start(), Model::replying([says("yes"), says("no"), says("yes")]));
     let project = model.project(&fake, "", "plan: [{mcp: s, tool: write}, {agent: a, prompt: go}]");
-    let cases = "cases: [{name: c, tools: {s: {write: {text: ok}}}, turns: {a: [{text: 'yes'}]}, expect: {values: {/final_state: 'yes'}}}]";
+    let cases = "cases: [{name: c, tools: {s: {write: {text: ok}}}, turns: {a: [{text: 'yes'}]}, \
+                 expect: {values: {/final_state: 'yes'}}}]";
     let report = try_cases(&project, cases, &["--live", "--repeat", "4", "--json"]).exits(1).json();
     assert_eq!(
         (&report[0]["pass_rate"], &report[0]["tokens_in"], fake.count("write")),
@@ -119,4 +122,13 @@ fn a_removed_or_changed_command_fails_its_exported_case_and_a_typo_lets_nothing_
         project.write("pipeline.yml", plan(steps));
         try_cases(&project, &case, &[]).exits(1).says("deploy");
     }
+}
+
+#[test]
+fn numbers_are_compared_by_value() {
+    let project = Project::job("output: 40.0");
+    let expecting =
+        |sum| format!("cases: [{{name: a, expect: {{values: {{/final_state: {sum}}}}}}}]");
+    try_cases(&project, &expecting(40), &[]).exits(0);
+    try_cases(&project, &expecting(41), &[]).exits(1);
 }

@@ -16,7 +16,8 @@ fn lookup() -> Value {
     })
 }
 
-const READ: &str = "plan: [{mcp: s, tool: read, arguments: {id: {pointer: /payload/id, default: a}, title: 'no'}}]";
+const READ: &str = "plan: [{mcp: s, tool: read, arguments: {id: {pointer: /payload/id, default: a}, \
+                    title: 'no'}}]";
 
 fn pinned(job: &str) -> (Fake, Project) {
     let fake = Fake::start();
@@ -150,7 +151,8 @@ fn the_catalog_and_not_the_servers_hint_says_what_may_be_repeated() {
         fake.next("read", [Reply::HangUp]);
         let schema = "{type: object, additionalProperties: false}";
         let settings = format!(
-            "retry: {{max_attempts: 2}}\ncatalog: {{tools: {{read: {{{review}, input_schema: {schema}}}}}}}"
+            "retry: {{max_attempts: 2}}\n\
+             catalog: {{tools: {{read: {{{review}, input_schema: {schema}}}}}}}"
         );
         Project::calling(&fake, &settings, "plan: [{mcp: s, tool: read, writes: allow}]")
             .run(json!({}))

@@ -18,23 +18,64 @@ fn the_execution_log_shows_what_ran() {
         (format!("{{task: a, run: 'true', {hooks}}}"), "a, s, z", "succeeded"),
         (format!("{{task: a, run: 'false', {hooks}}}, {}", ok("b")), "a, f, z", "failed"),
         (format!("{{task: a, run: 'echo {{{{ .payload.x }}}}', {hooks}}}"), "a, e, z", "failed"),
-        (format!("{{task: a, run: 'true', when: 'false', {hooks}}}, {}", ok("b")), "b", "succeeded"),
+        (
+            format!("{{task: a, run: 'true', when: 'false', {hooks}}}, {}", ok("b")),
+            "b",
+            "succeeded",
+        ),
         (format!("{{task: a, run: 'true', ensure: {}}}, {}", bad("z"), ok("b")), "a, z", "failed"),
-        (format!("{{do: [{}, {}, {}], {hooks}}}", ok("a"), bad("b"), ok("c")), "a, b, f, z", "failed"),
+        (
+            format!("{{do: [{}, {}, {}], {hooks}}}", ok("a"), bad("b"), ok("c")),
+            "a, b, f, z",
+            "failed",
+        ),
         (format!("{{try: {}, {hooks}}}, {}", bad("a"), ok("b")), "a, f, z, b", "succeeded"),
-        (format!("{{task: a, run: 'false', to: {{failure: c}}}}, {}, {}", ok("b"), ok("c")), "a, c", "succeeded"),
-        (format!("{}, {{task: b, run: 'false', to: {{failure: a}}, max_visits: 2}}", ok("a")), "a, b, a, b", "failed"),
-        (format!("{{in_parallel: [{{task: a, run: sleep 0.2}}, {}, {}]}}", bad("b"), ok("c")), "a, b, c", "failed"),
-        (format!("{{in_parallel: {{limit: 2, fail_fast: true, steps: [{slow}, {}, {}]}}}}", bad("b"), ok("c")), "slow, b", "failed"),
+        (
+            format!("{{task: a, run: 'false', to: {{failure: c}}}}, {}, {}", ok("b"), ok("c")),
+            "a, c",
+            "succeeded",
+        ),
+        (
+            format!("{}, {{task: b, run: 'false', to: {{failure: a}}, max_visits: 2}}", ok("a")),
+            "a, b, a, b",
+            "failed",
+        ),
+        (
+            format!("{{in_parallel: [{{task: a, run: sleep 0.2}}, {}, {}]}}", bad("b"), ok("c")),
+            "a, b, c",
+            "failed",
+        ),
+        (
+            format!(
+                "{{in_parallel: {{limit: 2, fail_fast: true, steps: [{slow}, {}, {}]}}}}",
+                bad("b"),
+                ok("c")
+            ),
+            "slow, b",
+            "failed",
+        ),
         (format!("{{race: {{steps: [{slow}, {}]}}}}, {}", ok("b"), ok("c")), "b, c", "succeeded"),
         (format!("{{race: {{steps: [{}, {}]}}}}", bad("a"), bad("b")), "a, b", "failed"),
-        ("{task: a, run: '[ {{ .vars.y }} = 2 ]', across: [{var: y, values: [1, 2]}, {var: x, values: [p, q]}]}".into(), "'a [x=p y=1]', 'a [x=q y=1]', 'a [x=p y=2]', 'a [x=q y=2]'", "failed"),
-        ("{task: 'a-{{ .vars.x }}', run: 'true', across: [{var: x, values: [1, 2]}], max_in_flight: 2}".into(), "a-1, a-2", "succeeded"),
+        (
+            "{task: a, run: '[ {{ .vars.y }} = 2 ]', across: [{var: y, values: [1, 2]}, {var: x, \
+             values: [p, q]}]}"
+                .into(),
+            "'a [x=p y=1]', 'a [x=q y=1]', 'a [x=p y=2]', 'a [x=q y=2]'",
+            "failed",
+        ),
+        (
+            "{task: 'a-{{ .vars.x }}', run: 'true', across: [{var: x, values: [1, 2]}], \
+             max_in_flight: 2}"
+                .into(),
+            "a-1, a-2",
+            "succeeded",
+        ),
         (format!("{{do: [{slow}, {}], timeout: 100ms, {hooks}}}", ok("b")), "slow, f, z", "failed"),
     ];
     let job = |(number, (plan, log, outcome)): (usize, &(String, &str, &str))| {
         format!(
-            "- {{name: j{number}, plan: [{plan}], assert: {{execution: [{log}], outcome: {outcome}}}}}\n"
+            "- {{name: j{number}, plan: [{plan}], assert: {{execution: [{log}], \
+             outcome: {outcome}}}}}\n"
         )
     };
     let project =
@@ -124,7 +165,8 @@ fn a_race_closes_the_losers_wait_and_settles_its_write() {
     let project = Project::calling(
         &fake,
         "",
-        "plan: [{race: {steps: [{approval: {message: ok?}}, {mcp: s, tool: write}, {task: a, run: 'sleep 0.3; echo won'}]}}]",
+        "plan: [{race: {steps: [{approval: {message: ok?}}, {mcp: s, tool: write}, {task: a, \
+         run: 'sleep 0.3; echo won'}]}}]",
     );
     let run = project.run(json!({})).waits("uncertain");
     assert_eq!(run.get("waits"), None);
@@ -150,14 +192,16 @@ fn no_attempt_hook_or_try_comes_before_an_uncertain_write_is_settled() {
 #[test]
 fn time_limits_count_work_and_not_waiting() {
     let project = Project::job(
-        "timeout: 3s\nplan: [{timeout: 3s, do: [{approval: {message: ok?}}, {task: a, run: echo done}]}]",
+        "timeout: 3s\nplan: [{timeout: 3s, do: [{approval: {message: ok?}}, {task: a, \
+         run: echo done}]}]",
     );
     let run = project.run(json!({})).waits("approval");
     std::thread::sleep(Duration::from_millis(3100));
     assert_eq!(project.answer(&run, "true").result(), "done");
 
     let project = Project::job(
-        "timeout: 1s\nplan: [{task: a, run: 'sleep 1.1; echo a >> ~/ledger'}, {task: b, run: echo b >> ~/ledger}]\nensure: {task: c, run: echo c >> ~/ledger}",
+        "timeout: 1s\nplan: [{task: a, run: 'sleep 1.1; echo a >> ~/ledger'}, {task: b, \
+         run: echo b >> ~/ledger}]\nensure: {task: c, run: echo c >> ~/ledger}",
     );
     project.run(json!({})).fails(1, "TIMEOUT");
     assert_eq!(project.ledger(), ["a", "c"]);

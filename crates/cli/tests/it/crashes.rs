@@ -72,7 +72,8 @@ fn a_wait_survives_a_kill_and_its_run_finishes_on_its_own_version() {
     let fake = Fake::start();
     let job = |version| {
         format!(
-            "plan:\n- approval: {{message: ok?}}\n- {{mcp: s, tool: write, arguments: {{v: {version}}}}}"
+            "plan:\n- approval: {{message: ok?}}\n\
+             - {{mcp: s, tool: write, arguments: {{v: {version}}}}}"
         )
     };
     let project = Project::calling(&fake, "", &job(1));
@@ -188,7 +189,8 @@ fn a_running_server_honours_a_revocation_that_another_process_has_saved() {
 #[test]
 fn a_server_for_one_job_leaves_the_runs_of_others_alone() {
     let project = Project::new(
-        "jobs: [{name: a, output: 1}, {name: b, plan: [{approval: {message: ok?}}, {task: t, env: [WHO], run: echo $WHO}]}]",
+        "jobs: [{name: a, output: 1}, {name: b, plan: [{approval: {message: ok?}}, {task: t, \
+         env: [WHO], run: echo $WHO}]}]",
     );
     let mut served = project.spawn("serve", &["--stdio", "--job", "a"]);
     served.type_line(r#"{"jsonrpc": "2.0", "id": 1, "method": "ping"}"#);

@@ -4,7 +4,8 @@ use crate::support::*;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-const RETRYING: &str = "request_timeout: 1\noutput_limit_bytes: 20000\nretry: {max_attempts: 3, initial_delay_seconds: 0.01}";
+const RETRYING: &str = "request_timeout: 1\noutput_limit_bytes: 20000\n\
+                        retry: {max_attempts: 3, initial_delay_seconds: 0.01}";
 
 fn call_once(
     tool: &'static str,
@@ -115,7 +116,8 @@ fn an_untidy_event_stream_is_read() {
 #[test]
 fn a_dead_server_starts_no_run() {
     let file = format!(
-        "mcp_servers: [{{name: shop, endpoint: '{}'}}]\njobs: [{{name: j, plan: [{{mcp: shop, tool: t}}]}}]",
+        "mcp_servers: [{{name: shop, endpoint: '{}'}}]\n\
+         jobs: [{{name: j, plan: [{{mcp: shop, tool: t}}]}}]",
         dead_origin()
     );
     let project = Project::new(&file);
@@ -233,7 +235,8 @@ fn secrets_that_a_server_echoes_are_never_shown_or_stored() {
     });
     fake.on("write", move |request| request.text(&echo(request), true));
     fake.next("write", [Reply::status(400, "bad key tok-0123456789")]);
-    let settings = "auth: {type: bearer, api_key_env: SHOP}\nheaders: {X-Api-Key: $OTHER, X-Team: $PROJECT_KEY}";
+    let settings = "auth: {type: bearer, api_key_env: SHOP}\n\
+                    headers: {X-Api-Key: $OTHER, X-Team: $PROJECT_KEY}";
     let project =
         Project::calling(&fake, settings, "plan: [{mcp: s, tool: read}, {mcp: s, tool: write}]")
             .env("SHOP", "tok-0123456789")
@@ -252,7 +255,8 @@ fn secrets_that_a_server_echoes_are_never_shown_or_stored() {
 fn requests_go_through_the_named_proxy() {
     let proxy = Fake::start();
     let file = format!(
-        "mcp_servers: [{{name: s, endpoint: '{}/mcp', proxy: '{}'}}]\njobs: [{{name: j, plan: [{{mcp: s, tool: read}}]}}]",
+        "mcp_servers: [{{name: s, endpoint: '{}/mcp', proxy: '{}'}}]\n\
+         jobs: [{{name: j, plan: [{{mcp: s, tool: read}}]}}]",
         dead_origin(),
         proxy.web.origin
     );

@@ -92,3 +92,17 @@ fn pruning_keeps_a_keyed_result() {
     assert_ne!(run("2"), first);
     assert_eq!(run("1"), first);
 }
+
+#[test]
+fn a_repeat_finds_its_run_after_the_schema_has_gained_a_default() {
+    let job = |properties| {
+        let schema = json!({"type": "object", "properties": properties});
+        let job = json!({"name": "j", "idempotency_key": "{{ .payload.id }}", "input_schema": schema, "output": "done"});
+        json!({"jobs": [job]}).to_string()
+    };
+    let project = Project::new(&job(json!({})));
+    let first = project.run(json!({"id": "A"})).exits(0).json();
+    project.write("pipeline.yml", job(json!({"sum": {"default": 1}})));
+    assert_eq!(id(&project.run(json!({"id": "A"})).exits(0).json()), id(&first));
+    project.run(json!({"id": "A", "sum": 2})).fails(2, "IDEMPOTENCY_CONFLICT");
+}

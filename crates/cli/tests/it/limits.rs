@@ -42,11 +42,15 @@ fn tools() {
 #[test]
 fn cells() {
     let axis = |name, count| json!({"var": name, "values": Vec::from_iter(0..count)});
-    let across = [axis("a", 1000), axis("b", 101)];
-    let step = json!({"task": "t", "run": "echo ran >> ~/ledger", "across": across});
-    let project = Project::job(&format!("plan: [{step}]"));
-    capped(&project, "run pipeline.yml").exits(2).says("100,000");
-    assert_eq!(project.ledger().len(), 0);
+    let run = |count| {
+        let across = [axis("a", 1000), axis("b", count)];
+        let step = json!({"job": "cell", "across": across});
+        let caller = json!({"name": "j", "plan": [step], "output": "{{ len .steps.cell.result }}"});
+        let jobs = json!({"jobs": [caller, {"name": "cell", "output": 1}]});
+        capped(&Project::new(&jobs.to_string()).on_sqlite(), "run pipeline.yml --job j")
+    };
+    assert_eq!(run(100).result(), "100000");
+    run(101).exits(2).says("100,000");
 }
 
 #[test]
@@ -57,7 +61,12 @@ resource_types: [{name: listed, config: {check: cat ~/versions.json}}]
 resources: [{name: item, type: listed}]
 jobs: [{name: j, plan: [{get: item}]}]",
     );
-    let versions = Value::from_iter((0..=100_000).map(|n| json!({"n": n})));
-    project.write("versions.json", versions.to_string());
-    capped(&project, "run pipeline.yml").exits(2).says("100,000");
+    let project = project.on_sqlite();
+    let run = |count| {
+        let versions = Value::from_iter((1..=count).map(|n| json!({"n": n})));
+        project.write("versions.json", versions.to_string());
+        capped(&project, "run pipeline.yml")
+    };
+    assert_eq!(run(100_000).result(), json!({"n": 100_000}));
+    run(100_001).exits(2).says("100,000");
 }

@@ -146,7 +146,9 @@ fn the_page_of_keys_is_current() {
         )
     };
     let is_shared = |key: &&Key| MODIFIERS.contains(key) || HOOKS.contains(key);
-    let mut page = "# Keys\n\nThis page is generated from the source. `[x]` is a list of x, and `{x}` a map of them.\n".to_owned();
+    let mut page = "# Keys\n\nThis page is generated from the source. `[x]` is a list of x, \
+                    and `{x}` a map of them.\n"
+        .to_owned();
     page += &table("Modifiers, on any step but `get`", MODIFIERS.iter().collect());
     page += &table("Hooks, on steps and jobs", HOOKS.iter().collect());
     page.extend(

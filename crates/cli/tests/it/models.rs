@@ -26,7 +26,15 @@ fn the_request_after_a_restart_equals_the_one_without() {
                 Reply::json(first.clone())
             }
         });
-        let project = model.project(&Fake::start(), "preflight: false\ntools: [{mcp: s, tool: write, writes: {approve: {when: {pointer: /payload/wait, equals: true}}}}]", ASK).env("KEY", "key-0123456789");
+        let project = model
+            .project(
+                &Fake::start(),
+                "preflight: false\n\
+                 tools: [{mcp: s, tool: write, writes: {approve: {when: {pointer: /payload/wait, \
+                 equals: true}}}}]",
+                ASK,
+            )
+            .env("KEY", "key-0123456789");
         project.write(
             "pipeline.yml",
             project.read("pipeline.yml").replace(

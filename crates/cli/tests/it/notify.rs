@@ -10,8 +10,13 @@ fn events(hook: &Web, count: usize) -> Vec<Request> {
 #[test]
 fn a_wait_and_an_end_are_each_told_once_and_as_text() {
     let hook = Web::start(|_| Reply::status(204, ""));
-    let project = Project::job("notify: {url: $HOOK, secret_env: HOOK_SECRET}\nplan: [{approval: {message: 'Pay <!channel>?'}}]")
-        .env("HOOK", &hook.origin).env("HOOK_SECRET", "hush-hush").env("RATCHETFLOW_PUBLIC_URL", "https://example.com/flows/");
+    let project = Project::job(
+        "notify: {url: $HOOK, secret_env: HOOK_SECRET}\n\
+         plan: [{approval: {message: 'Pay <!channel>?'}}]",
+    )
+    .env("HOOK", &hook.origin)
+    .env("HOOK_SECRET", "hush-hush")
+    .env("RATCHETFLOW_PUBLIC_URL", "https://example.com/flows/");
     let run = project.run(json!({})).waits("approval");
     project.resume(&run, &[]).exits(3);
     project.answer(&run, "false").exits(1);
@@ -56,7 +61,12 @@ fn a_missing_address_refuses_the_start() {
 #[test]
 fn each_wait_is_told_while_another_branch_still_runs() {
     let hook = Web::start(|_| Reply::status(200, ""));
-    let project = Project::job("notify: {url: $HOOK}\nplan: [{in_parallel: [{approval: {message: a}}, {approval: {message: b}}, {task: t, run: sleep 600}]}]").env("HOOK", &hook.origin);
+    let project = Project::job(
+        "notify: {url: $HOOK}\n\
+         plan: [{in_parallel: [{approval: {message: a}}, {approval: {message: b}}, {task: t, \
+         run: sleep 600}]}]",
+    )
+    .env("HOOK", &hook.origin);
     let (token, served) = (project.token(&[]), project.serve(&[]));
     served.api(&token, "POST", "/jobs/j/runs", json!({"mode": "async"}));
     let prompts: std::collections::BTreeSet<_> = events(&hook, 2)

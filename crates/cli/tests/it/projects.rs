@@ -7,7 +7,8 @@ const LLM: &str =
 
 fn project(fake: &Fake, model: &Model, profile: &str, step: &str) -> Project {
     let project = Project::new("").env("URL", &fake.url).env("NAME", "small");
-    let tools = "{read: {effect: read, input_schema: {type: object}}, write: {effect: write, input_schema: {type: object}}}";
+    let tools = "{read: {effect: read, input_schema: {type: object}}, write: {effect: write, \
+                 input_schema: {type: object}}}";
     project.write(
         "config/settings.yaml",
         format!(
@@ -21,7 +22,12 @@ execution: {{tool_calls_per_step: 3}}",
             model.web.origin
         ),
     );
-    project.write("config/w/workflow.yaml", "defaults: {model: m}\nflows: {f: {input: {q: {pointer: /payload/q}}, transition: {outcome: completed}}}\noutput: {pointer: /flows/f/result}");
+    project.write(
+        "config/w/workflow.yaml",
+        "defaults: {model: m}\n\
+         flows: {f: {input: {q: {pointer: /payload/q}}, transition: {outcome: completed}}}\n\
+         output: {pointer: /flows/f/result}",
+    );
     project.write("config/w/f/flow.yaml", "steps: [a]\noutput: {pointer: /steps/a/result}");
     project.write("config/w/f/a.step.yaml", step);
     project
@@ -49,7 +55,8 @@ fn a_tool_is_forced_until_it_succeeds_and_the_prompt_stays_text() {
         &model,
         "",
         &format!(
-            "{LLM}prompt: '{{{{ q }}}} and {{{{ end'\noutput: {{schema: ../n.json}}\ntools: {{server: s, allow: [read], choice: {{name: read}}}}"
+            "{LLM}prompt: '{{{{ q }}}} and {{{{ end'\noutput: {{schema: ../n.json}}\n\
+             tools: {{server: s, allow: [read], choice: {{name: read}}}}"
         ),
     );
     project.write("config/w/n.json", r#"{"type": "object"}"#);
@@ -117,7 +124,8 @@ fn each_mistake_is_named_at_its_place() {
         ),
         (
             workflow,
-            "flows: {f: {input: {a: {pointer: /flows/f/result}}, transition: {outcome: completed}}}",
+            "flows: {f: {input: {a: {pointer: /flows/f/result}}, \
+             transition: {outcome: completed}}}",
             "no flow `f` runs before",
         ),
         (

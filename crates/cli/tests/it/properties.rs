@@ -20,7 +20,8 @@ impl Planner {
         let name = format!("s{}", self.steps);
         let call = |tool: &str, fails: bool| {
             format!(
-                "name: {name}, mcp: s, tool: {tool}, arguments: {{id: '{name}{tag}', fails: {fails}}}"
+                "name: {name}, mcp: s, tool: {tool}, arguments: {{id: '{name}{tag}', \
+                 fails: {fails}}}"
             )
         };
         let keys = match self.random.random_range(0..if depth == 0 { 6 } else { 14 }) {
@@ -47,11 +48,13 @@ impl Planner {
                 let limit = self.pick(&["1", "2"]);
                 let inner = self.step(depth - 1, &format!("{tag}-{{{{ .vars.{name} }}}}"));
                 format!(
-                    "name: {name}, across: [{{var: {name}, values: [1, 2]}}], max_in_flight: {limit}, do: [{inner}]"
+                    "name: {name}, across: [{{var: {name}, values: [1, 2]}}], \
+                     max_in_flight: {limit}, do: [{inner}]"
                 )
             }
             12 => format!(
-                "race: {{steps: [{{task: loser, effect: read, run: sleep 60}}, {{do: [{}, {{{}}}]}}]}}",
+                "race: {{steps: [{{task: loser, effect: read, run: sleep 60}}, {{do: [{}, \
+                 {{{}}}]}}]}}",
                 self.step(depth - 1, tag),
                 call("read", false)
             ),
@@ -123,7 +126,8 @@ fn crash(state: &Connection, run_id: &str, copy: &str, kept: i64) -> BTreeSet<St
     let copies = [
         "INSERT INTO runs (id, pipeline, job, version, source, started_at, format, status, metrics, queued)
          SELECT ?2, pipeline, job, version, source, started_at, format, 'running', metrics, 0 FROM runs WHERE id = ?1 AND ?3",
-        "INSERT INTO journal SELECT ?2, key, position, record FROM journal WHERE run_id = ?1 AND position < ?3",
+        "INSERT INTO journal SELECT ?2, key, position, \
+         record FROM journal WHERE run_id = ?1 AND position < ?3",
         "INSERT INTO waits (id, pipeline, run_id, key, kind, opened_at, expires_at, state, question, answer, audience)
  SELECT id || ?2, pipeline, ?2, key, kind, opened_at, expires_at, state, question, answer, audience FROM waits
          WHERE run_id = ?1 AND question ->> 'position' < ?3",
@@ -131,7 +135,8 @@ fn crash(state: &Connection, run_id: &str, copy: &str, kept: i64) -> BTreeSet<St
     for sql in copies {
         state.execute(sql, params![run_id, copy, kept]).unwrap();
     }
-    let sql = "SELECT record ->> '$.request.arguments.id' FROM journal WHERE run_id = ?1 AND key LIKE '%#intent'";
+    let sql = "SELECT record ->> '$.request.arguments.id' FROM journal WHERE run_id = ?1 AND key LIKE \
+               '%#intent'";
     state
         .prepare(sql)
         .unwrap()

@@ -47,7 +47,9 @@ jobs:
 #[test]
 fn latest_is_what_the_check_says_now_and_a_map_pins() {
     let project = with_words(
-        "jobs: [{name: j, plan: [{get: a}, {get: old, resource: a, version: {v: 1}}], output: [{pointer: /steps/a/result/v}, {pointer: /steps/old/result/v}], assert: {execution: [a, a]}}]",
+        "jobs: [{name: j, plan: [{get: a}, {get: old, resource: a, version: {v: 1}}], \
+         output: [{pointer: /steps/a/result/v}, {pointer: /steps/old/result/v}], \
+         assert: {execution: [a, a]}}]",
         "1 2",
         "",
     );
@@ -81,7 +83,8 @@ fn a_fetch_is_reused_only_when_asked() {
     for (cache, fetches) in [("", 3), ("workspace: {cache: {resources: true}}\n", 2)] {
         let project = with_words(
             &format!(
-                "{cache}jobs: [{{name: j, plan: [{{get: a}}, {{task: t, inputs: [a], run: cat a/v}}]}}]"
+                "{cache}jobs: [{{name: j, plan: [{{get: a}}, {{task: t, inputs: [a], \
+                 run: cat a/v}}]}}]"
             ),
             "1",
             "",
@@ -104,7 +107,8 @@ jobs: [{name: j, plan: [{get: repo}, {task: t, inputs: [repo], run: 'cat repo/f;
         )
     };
     let script = format!(
-        "git init -q -b main origin; cd origin; {}; git checkout -qb side; {}; git checkout -q main",
+        "git init -q -b main origin; cd origin; {}; git checkout -qb side; {}; \
+         git checkout -q main",
         commit("one"),
         commit("two")
     );
@@ -133,7 +137,8 @@ fn an_mcp_get_writes_every_block_and_a_put_sends_a_files_text_as_data() {
     });
     let project = over_mcp(
         &fake,
-        "check: {tool: read}, in: {tool: read, args: {id: {pointer: /version/id}}}, out: {tool: write}",
+        "check: {tool: read}, in: {tool: read, args: {id: {pointer: /version/id}}}, \
+         out: {tool: write}",
         "
 jobs:
 - name: j
@@ -143,7 +148,8 @@ jobs:
   - {put: r, name: sent, inputs: all, params: {file: top, deep: [{file: r/content-0.txt}]}}
   output: [{pointer: /steps/files/result}, {pointer: /steps/sent/result}]",
     );
-    let files = "content-0.txt content-1.png content-2.json result.json version.json\n{\n  \"id\": 18446744073709551615\n}\nhi";
+    let files = "content-0.txt content-1.png content-2.json result.json version.json\n\
+                 {\n  \"id\": 18446744073709551615\n}\nhi";
     assert_eq!(
         project.run(json!({})).result(),
         json!([files, {"file": "top", "deep": ["{{ .x }} $(id)"]}])
@@ -173,7 +179,8 @@ fn a_check_that_gives_no_list_of_versions_is_an_error() {
         .says(words);
     }
     let project = Project::new(
-        "resource_types: [{name: t, config: {check: echo hello}}]\nresources: [{name: r, type: t}]\njobs: [{name: j, plan: [{get: r}]}]",
+        "resource_types: [{name: t, config: {check: echo hello}}]\n\
+         resources: [{name: r, type: t}]\njobs: [{name: j, plan: [{get: r}]}]",
     );
     project.run(json!({})).fails(2, "CHECK_FAILED").says("hello");
 }

@@ -80,7 +80,12 @@ fn an_endless_body_is_refused_before_it_ends() {
     let (token, served) = (project.token(&[]), project.serve(&[]));
     let mut stream =
         std::net::TcpStream::connect(served.origin.trim_start_matches("http://")).unwrap();
-    write!(stream, "POST /api/v1/jobs/j/runs HTTP/1.1\r\nhost: localhost\r\nx-workflow-token: {token}\r\ncontent-length: 9999999999\r\n\r\n").unwrap();
+    write!(
+        stream,
+        "POST /api/v1/jobs/j/runs HTTP/1.1\r\nhost: localhost\r\nx-workflow-token: {token}\r\n\
+         content-length: 9999999999\r\n\r\n"
+    )
+    .unwrap();
     stream.write_all(&vec![b' '; (4 << 20) + 1]).unwrap();
     let mut status = [0; 12];
     stream.read_exact(&mut status).unwrap();
@@ -111,7 +116,8 @@ fn a_token_carries_its_identity_downstream_until_it_expires() {
 #[test]
 fn of_answers_cancels_and_expiries_racing_on_two_servers_one_wins() {
     let fake = Fake::start();
-    let job = "plan:\n- approval: {message: ok?, timeout: 300ms}\n- {mcp: s, tool: write, arguments: {run: {pointer: /metadata/run_id}}}";
+    let job = "plan:\n- approval: {message: ok?, timeout: 300ms}\n\
+               - {mcp: s, tool: write, arguments: {run: {pointer: /metadata/run_id}}}";
     let project = Project::calling(&fake, "", job);
     let token = project.token(&[]);
     let servers = [project.serve(&[]), project.serve(&[])];
@@ -150,4 +156,14 @@ fn of_answers_cancels_and_expiries_racing_on_two_servers_one_wins() {
         assert!(writes <= winners && winners <= 1, "{statuses:?}, {writes} writes");
         assert!(ended["status"] == "aborted" || writes == 1, "{ended}");
     }
+}
+
+#[test]
+fn a_token_is_not_told_the_values_of_a_failed_cell() {
+    let project =
+        Project::job("plan: [{task: t, run: 'false', across: [{var: who, values: [ada]}]}]");
+    let (token, served) = (project.token(&[]), project.serve(&[]));
+    let run = served.api(&token, "POST", "/jobs/j/runs", json!({})).json();
+    assert_eq!(run["error"]["message"], "step `t`: its command exited with 1");
+    project.cli("runs", &[id(&run)]).says("step `t [who=ada]`");
 }

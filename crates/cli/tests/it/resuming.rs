@@ -85,7 +85,9 @@ fn a_write_that_was_given_up_on_is_asked_about_and_not_sent() {
 #[test]
 fn pruning_keeps_waiting_runs_and_answers() {
     let project = Project::new(
-        "defaults: {run_history: 1}\njobs: [{name: j, plan: [{approval: {message: ok?}, when: {pointer: /payload/ask, present: true}}]}]",
+        "defaults: {run_history: 1}\n\
+         jobs: [{name: j, plan: [{approval: {message: ok?}, when: {pointer: /payload/ask, \
+         present: true}}]}]",
     );
     let [answered, waiting] = [(); 2].map(|()| project.run(json!({"ask": 1})).waits("approval"));
     project.answer(&answered, "false").exits(1);

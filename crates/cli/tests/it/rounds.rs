@@ -56,7 +56,8 @@ fn only_an_explicit_decision_answers_an_input_request() {
 #[test]
 fn a_task_outlives_its_server_and_asks_nothing_that_is_for_others() {
     let project = Project::job(
-        "plan:\n- {name: mine, approval: {message: a}}\n- approval: {message: b, approvers: [finance]}",
+        "plan:\n- {name: mine, approval: {message: a}}\n\
+         - approval: {message: b, approvers: [finance]}",
     );
     let (token, other) = (project.publish(), project.token(&[]));
     let declared = json!({"elicitation": {}, "extensions": {"io.modelcontextprotocol/tasks": {}}});

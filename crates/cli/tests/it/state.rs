@@ -89,3 +89,30 @@ fn a_mistyped_url_is_no_folder_and_is_logged_as_an_error() {
     }
     project.assert_never_saw("hunter22");
 }
+
+#[test]
+fn a_url_in_the_wrong_place_is_not_echoed() {
+    let (project, url) = (Project::job("output: 1"), "postgres://u:hunter2@db/x");
+    for args in [&["runs", "pipeline.yml", url][..], &["runs", url]] {
+        let refusal = project.spawn_program("ratchetflow", args).finish().exits(2);
+        assert!(!refusal.stderr.contains("hunter2"), "{}", refusal.stderr);
+    }
+}
+
+#[test]
+fn the_workspace_of_a_killed_process_is_swept_and_a_live_one_is_not() {
+    let project = Project::new(
+        "
+workspace: {root: work}
+jobs:
+- {name: slow, plan: [{task: t, run: 'touch -t 202001010000 . && pwd > ~/where && sleep 60'}]}
+- {name: quick, output: 1}",
+    );
+    let slow = project.spawn("run", &["--job", "slow"]);
+    let workspace = std::path::PathBuf::from(project.await_file("where").trim());
+    project.cli("run", &["--job", "quick"]).exits(0);
+    assert!(workspace.exists());
+    drop(slow);
+    project.cli("run", &["--job", "quick"]).exits(0);
+    assert!(!workspace.exists());
+}

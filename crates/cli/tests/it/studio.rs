@@ -218,7 +218,8 @@ fn the_editor_saves_only_a_valid_text_over_the_one_that_it_opened() {
 #[test]
 fn an_operator_cannot_stretch_one_approval_over_two_writes() {
     let project = Project::job(
-        "plan: [{approval: {message: ok?, approvers: [finance]}}, {task: pay, run: echo paid >> ~/ledger}]",
+        "plan: [{approval: {message: ok?, approvers: [finance]}}, {task: pay, \
+         run: echo paid >> ~/ledger}]",
     );
     project.add_user("olga", &["--role", "operator"]);
     let paid = project.answer(&project.run(json!({})).waits("approval"), "true").exits(0).json();

@@ -17,8 +17,12 @@ plan:
 
 #[test]
 fn a_command_gets_only_the_variables_that_it_names_and_leaks_no_secret() {
-    let project = Project::job("plan: [{task: a, env: [MY_TOKEN, UNSET], run: 'echo $MY_TOKEN ${OTHER-none} ${UNSET-unset}; echo $MY_TOKEN >&2'}]")
-        .env("MY_TOKEN", "tok-0123456789").env("OTHER", "x");
+    let project = Project::job(
+        "plan: [{task: a, env: [MY_TOKEN, UNSET], \
+         run: 'echo $MY_TOKEN ${OTHER-none} ${UNSET-unset}; echo $MY_TOKEN >&2'}]",
+    )
+    .env("MY_TOKEN", "tok-0123456789")
+    .env("OTHER", "x");
     assert_eq!(
         project.run(json!({})).says("a │ [redacted] none").result(),
         "[redacted] none unset"
@@ -28,8 +32,14 @@ fn a_command_gets_only_the_variables_that_it_names_and_leaks_no_secret() {
 
 #[test]
 fn secrets_are_known_by_any_usual_name_and_inside_urls() {
-    let project = Project::job("plan: [{task: a, env: [PGPASSWORD, apiKey, DATABASE_URL, MAX_TOKENS], run: echo $PGPASSWORD $apiKey $DATABASE_URL $MAX_TOKENS}]")
-        .env("PGPASSWORD", "first-secret").env("apiKey", "second-secret").env("DATABASE_URL", "postgres://me:third-secret@db/x").env("MAX_TOKENS", "10000000");
+    let project = Project::job(
+        "plan: [{task: a, env: [PGPASSWORD, apiKey, DATABASE_URL, MAX_TOKENS], \
+         run: echo $PGPASSWORD $apiKey $DATABASE_URL $MAX_TOKENS}]",
+    )
+    .env("PGPASSWORD", "first-secret")
+    .env("apiKey", "second-secret")
+    .env("DATABASE_URL", "postgres://me:third-secret@db/x")
+    .env("MAX_TOKENS", "10000000");
     assert_eq!(
         project.run(json!({})).result(),
         "[redacted] [redacted] postgres://me:[redacted]@db/x 10000000"
@@ -107,7 +117,8 @@ ensure: {task: d, run: echo job >> ~/ledger}");
 fn a_crash_makes_a_writing_command_uncertain_and_repeats_a_reading_one() {
     for effect in ["write", "read"] {
         let project = Project::job(&format!(
-            "plan: [{{task: a, effect: {effect}, run: 'echo x >> ~/ledger; [ -e ~/go ] || sleep 60'}}]"
+            "plan: [{{task: a, effect: {effect}, run: 'echo x >> ~/ledger; \
+             [ -e ~/go ] || sleep 60'}}]"
         ));
         let project = project.on_sqlite();
         let running = project.spawn("run", &[]);
@@ -129,7 +140,8 @@ fn a_crash_makes_a_writing_command_uncertain_and_repeats_a_reading_one() {
 #[test]
 fn attempts_keep_their_folder() {
     let project = Project::job(
-        "plan: [{task: a, attempts: 3, run: 'echo x >> tries; wc -l < tries; [ $(wc -l < tries) = 2 ]'}]\nassert: {execution: [a]}",
+        "plan: [{task: a, attempts: 3, run: 'echo x >> tries; wc -l < tries; \
+         [ $(wc -l < tries) = 2 ]'}]\nassert: {execution: [a]}",
     );
     assert_eq!(project.run(json!({})).result(), "2");
 }
@@ -143,7 +155,8 @@ fn a_path_cannot_lead_out_of_its_artifact() {
         ("o/absent", "No such file"),
     ] {
         let project = Project::job(
-            "plan: [{task: a, outputs: [o], run: ln -s /etc/passwd o/link}, {load_var: v, inputs: [o], file: '{{ .payload.path }}'}]",
+            "plan: [{task: a, outputs: [o], run: ln -s /etc/passwd o/link}, {load_var: v, \
+             inputs: [o], file: '{{ .payload.path }}'}]",
         );
         project.run(json!({"path": path})).fails(2, "INVALID_ARTIFACT").says(words);
     }

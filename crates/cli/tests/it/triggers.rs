@@ -26,7 +26,8 @@ fn tracker(
     });
     let project = over_mcp(
         &fake,
-        "check: {tool: read, items: /items, key: id, order: newest_first, page: {next: /next, argument: after}}",
+        "check: {tool: read, items: /items, key: id, order: newest_first, page: {next: /next, \
+         argument: after}}",
         EACH,
     );
     (fake, items, project)
@@ -88,7 +89,9 @@ fn a_backlog_gives_one_run_and_pruning_makes_nothing_new() {
 #[test]
 fn a_burst_larger_than_the_history_is_built_whole() {
     let project = with_words(
-        "defaults: {version_history: 2}\njobs: [{name: j, serial: true, plan: [{get: a, trigger: true, version: every}, {task: t, inputs: [a], run: cat a/v >> ~/ledger}]}]",
+        "defaults: {version_history: 2}\n\
+         jobs: [{name: j, serial: true, plan: [{get: a, trigger: true, version: every}, \
+         {task: t, inputs: [a], run: cat a/v >> ~/ledger}]}]",
         "",
         "",
     );
@@ -155,7 +158,8 @@ fn runs_stay_queued_while_their_server_is_away() {
     fake.script(move |_| flag.lock().then(|| Reply::status(503, "")));
     let project = with_words(
         &format!(
-            "mcp_servers: [{{name: s, endpoint: '{}'}}]\njobs: [{{name: j, plan: [{{get: a, trigger: true}}, {{mcp: s, tool: write}}]}}]",
+            "mcp_servers: [{{name: s, endpoint: '{}'}}]\n\
+             jobs: [{{name: j, plan: [{{get: a, trigger: true}}, {{mcp: s, tool: write}}]}}]",
             fake.url
         ),
         "1",
@@ -171,7 +175,8 @@ fn runs_stay_queued_while_their_server_is_away() {
 #[test]
 fn failures_in_a_row_pause_a_job_until_it_is_resumed() {
     let project = with_words(
-        "jobs: [{name: j, max_consecutive_failures: 2, plan: [{get: a, trigger: true}, {task: t, run: 'false'}]}]",
+        "jobs: [{name: j, max_consecutive_failures: 2, plan: [{get: a, trigger: true}, {task: t, \
+         run: 'false'}]}]",
         "",
         "",
     );
@@ -215,7 +220,8 @@ fn the_webhook_needs_its_token_and_polls_at_once() {
 #[test]
 fn after_downtime_a_schedule_makes_up_for_one_firing() {
     let project = Project::job(
-        "schedule: {cron: '0 8 * * *', timezone: Asia/Kolkata, payload: {n: 1}}\noutput: [{pointer: /payload/n}, {pointer: /metadata/scheduled_for}]",
+        "schedule: {cron: '0 8 * * *', timezone: Asia/Kolkata, payload: {n: 1}}\n\
+         output: [{pointer: /payload/n}, {pointer: /metadata/scheduled_for}]",
     );
     let project = project.on_sqlite();
     project.cli("poll", &[]).says("nothing new");
@@ -264,7 +270,8 @@ fn a_parked_run_keeps_its_serial_group_and_frees_its_place_in_flight() {
 #[test]
 fn max_in_flight_holds_across_processes() {
     let project = Project::job(
-        "max_in_flight: 1\nplan: [{task: t, run: 'echo in >> ~/ledger; sleep 0.2; echo out >> ~/ledger'}]",
+        "max_in_flight: 1\n\
+         plan: [{task: t, run: 'echo in >> ~/ledger; sleep 0.2; echo out >> ~/ledger'}]",
     );
     for running in [(); 3].map(|()| project.spawn("run", &[])) {
         running.finish().exits(0);
@@ -277,7 +284,8 @@ fn a_shutdown_lets_a_command_finish_unless_its_job_is_interruptible() {
     for (is_interruptible, seconds, status) in [(false, 1, "succeeded"), (true, 60, "aborted")] {
         let project = with_words(
             &format!(
-                "jobs: [{{name: j, interruptible: {is_interruptible}, plan: [{{get: a, trigger: true}}, {{task: t, run: 'echo > ~/began; sleep {seconds}'}}]}}]"
+                "jobs: [{{name: j, interruptible: {is_interruptible}, plan: [{{get: a, \
+                 trigger: true}}, {{task: t, run: 'echo > ~/began; sleep {seconds}'}}]}}]"
             ),
             "1",
             "",
@@ -288,4 +296,22 @@ fn a_shutdown_lets_a_command_finish_unless_its_job_is_interruptible() {
         served.process.finish().exits(0);
         assert_eq!(project.history()[0]["status"], status);
     }
+}
+
+#[test]
+fn an_old_version_that_turns_up_late_is_not_the_latest() {
+    let project = Project::new(
+        "
+resource_types: [{name: listed, config: {check: cat ~/versions.json}}]
+resources: [{name: r, type: listed}]
+jobs:
+- name: j
+  plan: [{get: r, trigger: true}, {task: t, run: 'echo {{ .steps.r.result.n }} >> ~/ledger'}]",
+    );
+    for listed in [&[2][..], &[1, 2], &[1, 2, 3]] {
+        let versions = Value::from_iter(listed.iter().map(|n| json!({"n": n})));
+        project.write("versions.json", versions.to_string());
+        project.cli("poll", &[]).exits(0);
+    }
+    assert_eq!(project.ledger(), ["2", "3"]);
 }

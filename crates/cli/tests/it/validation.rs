@@ -53,12 +53,14 @@ jobs:
 fn every_problem_is_reported_in_one_pass() {
     let expected = [
         "4:3 unknown key `concurency` in an MCP server (did you mean `concurrency`?)",
-        "15:63 invalid argument of `get_order`: /id: value is not of type \"string\" but a number; quote it",
+        "15:63 invalid argument of `get_order`: /id: value is not of type \"string\" but a \
+         number; quote it",
         "16:5 unknown key `aproval` in a step (did you mean `approval`?)",
         "17:51 `result` has no `totl` (did you mean `total`?)",
         "17:69 no step `later` runs before this (choose from order)",
         "18:52 `gt` on /steps/order/result/total: cannot compare a number with text",
-        "19:23 `refund` writes, and that is not allowed here (add `writes: allow`, or `writes: approve` to show a person the arguments first)",
+        "19:23 `refund` writes, and that is not allowed here (add `writes: allow`, \
+         or `writes: approve` to show a person the arguments first)",
         "20:11 unknown MCP server `shopp` (did you mean `shop`?)",
         "20:53 unknown root `paylod` (did you mean `payload`?)",
         "21:23 the server's catalog has no tool `get_ordr` (did you mean `get_order`?)",
@@ -170,7 +172,8 @@ fn validate_checks_variables_and_commands_and_only_live_goes_out() {
     assert_eq!((fake.count("tools/call"), project.history().len()), (0, 0));
 
     let project = Project::new(
-        "mcp_servers: [{name: s, command: no-such-program}]\njobs: [{name: j, plan: [{mcp: s, tool: t}]}]",
+        "mcp_servers: [{name: s, command: no-such-program}]\n\
+         jobs: [{name: j, plan: [{mcp: s, tool: t}]}]",
     );
     project.cli("validate", &[]).exits(2).says("`no-such-program` is not on PATH");
 }

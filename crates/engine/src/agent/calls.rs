@@ -99,7 +99,10 @@ impl<'c> Calls<'c> {
     }
 
     fn only_reads(&self, call: &RequestedCall) -> bool {
-        let reads_files = |grant: &Grant| matches!(grant.kind, GrantKind::Builtin(builtin) if builtin.only_reads());
+        let reads_files = |grant: &Grant| match grant.kind {
+            GrantKind::Builtin(builtin) => builtin.only_reads(),
+            _ => false,
+        };
         let tool = self.tools.iter().find(|tool| tool.name == call.name);
         tool.is_some_and(|tool| tool.listed.reads || tool.grant.is_some_and(reads_files))
     }

@@ -172,7 +172,8 @@ fn add_call(
         }
         _ => {
             return Err(Error::configuration(format!(
-                "a case cannot play what `{tool}` did: it asked for input, became a task, or could not be used"
+                "a case cannot play what `{tool}` did: it asked for input, became a task, \
+                 or could not be used"
             )));
         }
     };

@@ -68,7 +68,8 @@ impl Engine {
                 None => false,
             };
             if !is_same {
-                let message = "this idempotency key has been used with other input or by another caller, so no run was started";
+                let message = "this idempotency key has been used with other input \
+                               or by another caller, so no run was started";
                 return Err(Error::new(Code::IdempotencyConflict, message));
             }
             earlier = Some(run_id);

@@ -30,7 +30,8 @@ impl Engine {
             return Err(Error::new(
                 Code::EditConflict,
                 format!(
-                    "{path} has changed since you opened it, so nothing was saved; copy your text, and open it again"
+                    "{path} has changed since you opened it, so nothing was saved; \
+                     copy your text, and open it again"
                 ),
             ));
         }

@@ -36,7 +36,8 @@ impl<'c> Collector<'c> {
             match self.limit {
                 Some(limit) if self.kept.len() > limit => {
                     let message = format!(
-                        "its command printed over {} MiB and was stopped; write large results to a file in `outputs`",
+                        "its command printed over {} MiB and was stopped; \
+                         write large results to a file in `outputs`",
                         limit >> 20
                     );
                     return Err(Error::new(Code::CommandOutputLimitExceeded, message));

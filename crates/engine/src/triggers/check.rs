@@ -95,7 +95,8 @@ async fn list(at: &Place<'_>, resource: &Resource, data: &Scope<'_>) -> Flow<Vec
                 return collect_pages(at, call, data, listing).await;
             }
             let reply = call.make(at, data).await?;
-            let help = "; if the list is inside it, point at it with `items`, and if it is prose, no check can use this tool";
+            let help = "; if the list is inside it, point at it with `items`, and if it is prose, \
+                        no check can use this tool";
             (
                 structured_or_parsed(&reply, Value::is_array)
                     .unwrap_or_else(|| reply["result"].clone()),

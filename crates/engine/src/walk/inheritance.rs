@@ -124,8 +124,10 @@ impl Inheritance {
             }
             other => other,
         };
-        let is_past = is_past
-            && matches!(&outcome, Outcome::Failed(failure) if failure.error.code != Code::Cancelled);
+        let is_past = match &outcome {
+            Outcome::Failed(failure) => is_past && failure.error.code != Code::Cancelled,
+            _ => false,
+        };
         self.effects.insert(slot, Effect { hash, outcome, wrote, is_past });
     }
 
@@ -168,7 +170,8 @@ impl Inheritance {
             _ => return None,
         };
         let message = format!(
-            "it has written before, {how}; to run it again, resume with `--from` and this or an earlier step"
+            "it has written before, {how}; to run it again, \
+             resume with `--from` and this or an earlier step"
         );
         Some(Outcome::Failed(super::Failure::lasting(Error::new(Code::ResumeRefused, message))))
     }

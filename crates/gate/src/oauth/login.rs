@@ -158,8 +158,9 @@ impl Tokens {
             }
             None if metadata.registration_endpoint.is_none() => {
                 return Err(unauthenticated(
-                    "its authorization server has no dynamic client registration; register an application \
-                     there, and set auth.client_id and, if it issues a secret, auth.client_secret_env",
+                    "its authorization server has no dynamic client registration; \
+                     register an application there, and set auth.client_id and, \
+                     if it issues a secret, auth.client_secret_env",
                 ));
             }
             None => {

@@ -28,7 +28,10 @@ pub(super) fn read(types: Option<Item>, resources: Option<Item>, servers: &Serve
         let kind = match named.text()? {
             "git" if !types.has("git") => git(fields, servers)?,
             slack if slack.starts_with("slack-") && !types.has(slack) => {
-                return named.error("the built-in Slack types are not supported; declare a resource type of this name");
+                return named.error(
+                    "the built-in Slack types are not supported; \
+                     declare a resource type of this name",
+                );
             }
             _ => types.find(named)?,
         };

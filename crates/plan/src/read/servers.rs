@@ -18,7 +18,11 @@ impl Servers {
         let server = self.find(item)?;
         let help = "make its `cwd` absolute, or leave it out for the pipeline's folder";
         if server.workspace_folder().is_some() {
-            item.error_with("a server with a relative `cwd` runs in an agent's workspace, so only agents can use it", help)
+            item.error_with(
+                "a server with a relative `cwd` runs in an agent's workspace, \
+                 so only agents can use it",
+                help,
+            )
         } else {
             Some(server)
         }

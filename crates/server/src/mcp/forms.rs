@@ -23,10 +23,10 @@ pub(super) fn request(wait: &WaitView) -> Option<InputRequest> {
             one_field("approve", json!({"type": "boolean", "title": "Approve"}))
         }
         (_, Some(schema)) if is_form(schema) => schema.clone(),
-        (_, Some(schema)) => one_field(
-            "answer",
-            json!({"type": "string", "description": format!("A value under this JSON Schema: {schema}")}),
-        ),
+        (_, Some(schema)) => {
+            let description = format!("A value under this JSON Schema: {schema}");
+            one_field("answer", json!({"type": "string", "description": description}))
+        }
         (_, None) => one_field("answer", json!({"type": "string"})),
     };
     match &wait.default {

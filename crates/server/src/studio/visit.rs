@@ -109,7 +109,8 @@ impl Visit {
         if !same_secret(self.field("csrf"), &self.csrf()) {
             return Err(Refusal::new(
                 Code::Forbidden,
-                "this form is out of date, or came from another site; reload the page and try again",
+                "this form is out of date, or came from another site; \
+                 reload the page and try again",
             ));
         }
         Ok(())

@@ -17,7 +17,8 @@ const CONNECTIONS: usize = 8;
 const PATIENCE: Duration = Duration::from_secs(5);
 /// A paused node must not keep its locks. Every query has an index, which a young table's
 /// statistics would talk the planner out of.
-const SESSION: &str = "-c idle_in_transaction_session_timeout=5s -c lock_timeout=10s -c enable_seqscan=off -c jit=off";
+const SESSION: &str = "-c idle_in_transaction_session_timeout=5s -c lock_timeout=10s \
+                       -c enable_seqscan=off -c jit=off";
 
 #[derive(Clone)]
 pub(super) struct Connector {

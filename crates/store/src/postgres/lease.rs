@@ -10,7 +10,8 @@ use tokio::time::{sleep, timeout};
 const RENEWAL: Duration = Duration::from_secs(2);
 /// A lease lasts 10 s. Nobody could renew one while the database was down.
 pub(crate) const DEAD_OWNERS: &str = "SELECT id FROM owners WHERE pipeline = ?1
-    AND GREATEST(to_timestamp(seen_at / 1000.0), pg_postmaster_start_time()) < now() - interval '10 s'";
+                                      AND GREATEST(to_timestamp(seen_at / 1000.0),
+                                      pg_postmaster_start_time()) < now() - interval '10 s'";
 
 /// Renews the lease, also after it has been lost, and listens for signals. Never returns.
 pub(crate) async fn keep_lease(database: Arc<Database>, store: Store, registration: Registration) {

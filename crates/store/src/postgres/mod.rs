@@ -99,7 +99,8 @@ impl Database {
 async fn prepare(pool: &Pool) -> Result<()> {
     // Closing this connection frees the lock.
     let mut client = Object::take(take(pool).await?);
-    let lock = "SET lock_timeout = 0; SELECT pg_advisory_lock(hashtextextended(current_schema() || ' migrations', 0))";
+    let lock = "SET lock_timeout = 0; SELECT pg_advisory_lock(hashtextextended(current_schema() ||
+                ' migrations', 0))";
     client.batch_execute(lock).await.map_err(explain)?;
     // Ids must sort by their bytes, whatever the database's language.
     let runner = migrations::runner(|sql| {
@@ -142,7 +143,8 @@ async fn within<T>(
         Mode::Read => ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", TIMEOUT),
         Mode::Write => ("BEGIN ISOLATION LEVEL READ COMMITTED", TIMEOUT),
         Mode::Long => (
-            "BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL idle_in_transaction_session_timeout = 0",
+            "BEGIN ISOLATION LEVEL REPEATABLE READ; \
+             SET LOCAL idle_in_transaction_session_timeout = 0",
             Duration::MAX,
         ),
     };

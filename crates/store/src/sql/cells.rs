@@ -1,8 +1,9 @@
 //! Rust's values as the cells of a row, and back.
 
-use super::{Cell, FromCell, FromRow, Row, ToCell, damaged};
+use super::{Cell, FromCell, FromRow, Owned, Row, ToCell, damaged};
 use ratchetflow_plan::Result;
 use serde::{Serialize, de::DeserializeOwned};
+use std::borrow::Cow;
 
 /// The time at which the statement runs.
 pub(crate) struct Now;
@@ -10,6 +11,10 @@ pub(crate) struct Now;
 impl ToCell for Now {
     fn to_cell(&self) -> Cell<'_> {
         Cell::Integer(crate::now())
+    }
+
+    fn to_owned_param(&self) -> Owned {
+        Box::new(Self)
     }
 }
 
@@ -62,6 +67,21 @@ impl ToCell for bool {
 impl FromCell for bool {
     fn from_cell(cell: Cell<'static>) -> Result<Self> {
         i64::from_cell(cell).map(|number| number != 0)
+    }
+}
+
+impl ToCell for Cell<'_> {
+    fn to_cell(&self) -> Cell<'_> {
+        match self {
+            Self::Text(text) => Cell::Text(Cow::Borrowed(text)),
+            other => other.clone(),
+        }
+    }
+}
+
+impl ToCell for &str {
+    fn to_cell(&self) -> Cell<'_> {
+        Cell::Text(Cow::Borrowed(self))
     }
 }
 
@@ -131,7 +151,8 @@ macro_rules! named_enum {
 
         impl $crate::sql::FromCell for $name {
             fn from_cell(cell: $crate::sql::Cell<'static>) -> ratchetflow_plan::Result<Self> {
-                <String as $crate::sql::FromCell>::from_cell(cell)?.parse().map_err($crate::sql::damaged)
+                let name: String = $crate::sql::FromCell::from_cell(cell)?;
+                name.parse().map_err($crate::sql::damaged)
             }
         }
     };

@@ -101,6 +101,16 @@ impl Row {
 
 pub(crate) trait ToCell {
     fn to_cell(&self) -> Cell<'_>;
+
+    /// For a statement that runs later, on another thread.
+    fn to_owned_param(&self) -> Owned {
+        Box::new(match self.to_cell() {
+            Cell::Null => Cell::Null,
+            Cell::NoInteger => Cell::NoInteger,
+            Cell::Integer(number) => Cell::Integer(number),
+            Cell::Text(text) => Cell::Text(text.into_owned().into()),
+        })
+    }
 }
 
 pub(crate) trait FromCell: Sized {
@@ -118,4 +128,10 @@ pub(crate) fn damaged(why: impl fmt::Display) -> Error {
 
 pub(crate) fn unavailable(why: impl fmt::Display) -> Error {
     Error::new(Code::StateUnavailable, why.to_string())
+}
+
+pub(crate) type Owned = Box<dyn ToCell + Send + Sync>;
+
+pub(crate) fn as_params(owned: &[Owned]) -> Vec<&(dyn ToCell + Sync)> {
+    owned.iter().map(|param| &**param as _).collect()
 }

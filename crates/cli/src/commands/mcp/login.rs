@@ -34,7 +34,8 @@ async fn log_in(server: &Arc<Server>, opens_browser: bool) -> Result<Exit> {
     let callback = format!("http://{}/callback", listener.local_addr().map_err(busy)?);
     let pending = Arc::new(server.begin_login(&callback).await?);
     output::note(plain(&format!(
-        "Open this address to log in:\n\n  {}\n\nIf the browser is on another machine, paste the address that it ends on here.",
+        "Open this address to log in:\n\n  {}\n\n\
+         If the browser is on another machine, paste the address that it ends on here.",
         pending.url
     )));
     if opens_browser {
@@ -51,7 +52,8 @@ async fn log_in(server: &Arc<Server>, opens_browser: bool) -> Result<Exit> {
         return Ok(Exit::Succeeded);
     }
     output::warning(
-        "no refresh token came, so this login will expire; does the client need the `offline_access` scope?",
+        "no refresh token came, so this login will expire; \
+         does the client need the `offline_access` scope?",
     );
     Ok(Exit::Failed)
 }

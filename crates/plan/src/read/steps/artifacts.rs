@@ -11,7 +11,10 @@ pub(super) fn artifact_name(item: Item) -> Option<String> {
     if is_valid {
         Some(name.to_owned())
     } else {
-        item.error("an artifact's name is letters, digits, `.`, `_` and `-`, starting with a letter or digit")
+        item.error(
+            "an artifact's name is letters, digits, `.`, `_` and `-`, \
+             starting with a letter or digit",
+        )
     }
 }
 

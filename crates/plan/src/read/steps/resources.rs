@@ -15,7 +15,10 @@ impl<'d> StepReader<'_, 'd> {
         let (params, artifact) = (self.arguments(fields, "params"), artifact_name(selector)?);
         self.visible.add(Space::Artifact, &artifact);
         if position != Position::Plan {
-            return selector.error("a `get` stands directly in `plan`, since its version is fixed before the first step");
+            return selector.error(
+                "a `get` stands directly in `plan`, \
+                 since its version is fixed before the first step",
+            );
         }
         let named = fields.get("resource").unwrap_or(selector);
         let resource = self.declared.resources.find(named)?;
