@@ -13,13 +13,14 @@ import os
 import random
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -96,11 +97,15 @@ class Trial:
                 self.acknowledged[run_id] = number
             time.sleep(0.1)
 
-    def attend(self) -> None:
-        """Answers as a person would who looks into the ledger, and feeds the trigger."""
-        while self.is_attended:
+    def feed_trigger(self) -> None:
+        while self.is_loaded:
             # What the first poll finds is backlog.
-            self.world.items += self.is_loaded and "item 0" in self.world.ledger
+            self.world.items += "item 0" in self.world.ledger
+            time.sleep(0.5)
+
+    def attend(self) -> None:
+        """Answers as a person would who looks into the ledger."""
+        while self.is_attended:
             with self.settling:
                 waits = command("inbox", "pipeline.yml")
                 time.sleep(0.2)
@@ -192,7 +197,7 @@ def kill_at_random(trial: Trial, kills: int, database: Postgres | None) -> None:
 
 
 def soak(node: Node, seconds: int) -> None:
-    print("seconds  RSS MiB  descriptors  threads  children  state MiB")
+    print("seconds  RSS MiB  descriptors  threads  children  state MiB  in use")
     process = Path(f"/proc/{node.process.pid}")
     for elapsed in range(60, seconds + 1, 60):
         time.sleep(60)
@@ -201,9 +206,16 @@ def soak(node: Node, seconds: int) -> None:
         )
         threads = list((process / "task").iterdir())
         children = sum(len((thread / "children").read_text().split()) for thread in threads)
-        state = Path(".ratchetflow/state.db").stat().st_size / 2**20
+        with closing(sqlite3.connect(".ratchetflow/state.db")) as database:
+            page, pages, free = (
+                database.execute(f"PRAGMA {name}").fetchone()[0]
+                for name in ("page_size", "page_count", "freelist_count")
+            )
+        state, used = pages * page / 2**20, (pages - free) * page / 2**20
+        descriptors = len(os.listdir(process / "fd"))
         print(
-            f"{elapsed:7} {resident:8.1f} {len(os.listdir(process / 'fd')):12} {len(threads):8} {children:9} {state:10.1f}",
+            f"{elapsed:7} {resident:8.1f} {descriptors:12} {len(threads):8} {children:9}",
+            f"{state:10.1f} {used:7.1f}",
             flush=True,
         )
 
@@ -236,7 +248,7 @@ def main(cleanup: ExitStack) -> int:
         cleanup.callback(node.kill)
 
     trial = Trial(world, nodes)
-    for work in [trial.attend, *[trial.start_runs] * 4]:
+    for work in [trial.attend, trial.feed_trigger, *[trial.start_runs] * 4]:
         threading.Thread(target=work, daemon=True).start()
     kill_at_random(trial, args.kills, database)
     if args.soak:

@@ -145,6 +145,18 @@ def test_while_the_database_is_away_nothing_starts(database, serve, monkeypatch)
     assert "hunter22" not in Path("server.log").read_text()
 
 
+@pytest.mark.parametrize("dump", sorted(ROOT.glob("crates/cli/tests/it/released/*/postgres.sql")))
+def test_a_waiting_run_of_a_release_finishes(database, dump, monkeypatch):
+    shutil.copytree(dump.parent, ".", dirs_exist_ok=True)
+    run("psql", "--quiet", "--set=ON_ERROR_STOP=1", "--file", dump, database.url)
+    monkeypatch.setenv("RATCHETFLOW_STATE", database.url)
+    monkeypatch.setenv("RATCHETFLOW_ARTIFACTS", "state/artifacts")
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    [waiting] = ratchetflow("runs")
+    assert ratchetflow("answer", waiting["run_id"], "done")["status"] == "succeeded"
+    assert Path("ledger").read_text() == "kept\n"
+
+
 def test_a_state_is_copied_there_and_back(database, bucket):
     write_pipeline([], PACK_WAIT_UNPACK)
     ratchetflow("token create")

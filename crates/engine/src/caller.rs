@@ -129,6 +129,14 @@ impl Caller {
         ))
     }
 
+    /// A cell's name ends in its values, which are for those who see the run's steps.
+    pub(crate) fn censor_step(&self, name: String) -> String {
+        match name.split_once(" [") {
+            Some((step, _)) if self.token_id().is_some() && !self.is_guest() => step.to_owned(),
+            _ => name,
+        }
+    }
+
     /// Takes out what only people may read.
     pub(crate) fn censor(&self, mut error: Error) -> Error {
         if self.token_id().is_none() || error.code == Code::RateLimited {

@@ -155,7 +155,7 @@ impl WaitView {
         Self {
             wait_id: wait.id.clone(),
             kind: wait.kind,
-            step: question.step,
+            step: caller.censor_step(question.step),
             prompt: question.prompt,
             schema: question.schema,
             default: question

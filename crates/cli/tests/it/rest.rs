@@ -159,11 +159,14 @@ fn of_answers_cancels_and_expiries_racing_on_two_servers_one_wins() {
 }
 
 #[test]
-fn a_token_is_not_told_the_values_of_a_failed_cell() {
+fn a_token_is_not_told_the_values_of_a_cell() {
     let project =
-        Project::job("plan: [{task: t, run: 'false', across: [{var: who, values: [ada]}]}]");
+        Project::job("plan: [{approval: {message: ok?}, across: [{var: who, values: [ada]}]}]");
     let (token, served) = (project.token(&[]), project.serve(&[]));
     let run = served.api(&token, "POST", "/jobs/j/runs", json!({})).json();
-    assert_eq!(run["error"]["message"], "step `t`: its command exited with 1");
-    project.cli("runs", &[id(&run)]).says("step `t [who=ada]`");
+    assert_eq!(run["waiting"]["step"], "approval");
+    let resume = format!("/runs/{}/resume", id(&run));
+    let run = served.api(&token, "POST", &resume, json!({"response": false})).json();
+    assert_eq!(run["error"]["message"], "step `approval`: rejected by token:j");
+    project.cli("runs", &[id(&run)]).says("step `approval [who=ada]`");
 }
