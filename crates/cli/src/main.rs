@@ -5,6 +5,7 @@ mod conduct;
 mod input;
 mod output;
 mod progress;
+mod runtime;
 mod target;
 mod telemetry;
 mod transcript;
@@ -37,9 +38,6 @@ struct Cli {
     #[arg(default_value = "text", value_name = "FORMAT", value_parser = ["text", "json"])]
     log_format: String,
 }
-
-/// Each level of a plan takes several frames, and a file may nest them deeply.
-const STACK_BYTES: usize = 64 << 20;
 
 fn command() -> clap::Command {
     // Where no other argument must follow it, the file defaults to the project in this folder.
@@ -76,20 +74,7 @@ fn main() {
 
 fn run(cli: Cli) -> ratchetflow::Result<Exit> {
     let traces = telemetry::start_traces()?;
-    // One core is left to the state's writer, which every run waits for.
-    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .enable_all()
-        .worker_threads(workers)
-        .thread_stack_size(STACK_BYTES)
-        .build();
-
-    let runtime = runtime.map_err(|error| {
-        ratchetflow::Error::new(ratchetflow::Code::Internal, format!("cannot start: {error}"))
-    })?;
-    let exit = runtime.block_on(cli.command.run(cli.json));
+    let exit = runtime::block_on(|| cli.command.run(cli.json));
     traces.inspect(|traces| drop(traces.shutdown()));
-    // Dropping it would wait for a read of the terminal that may never end.
-    std::mem::forget(runtime);
-    exit
+    exit?
 }

@@ -2,7 +2,7 @@
 
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
-use std::{collections::HashSet, fmt};
+use std::{borrow::Cow, collections::BTreeSet, fmt};
 
 /// Skips a byte-order mark, and refuses what would silently lose data: a repeated key, or an
 /// integer that does not fit 64 bits.
@@ -26,6 +26,9 @@ pub fn find_loss(json: &[u8]) -> Option<String> {
 }
 
 struct Lossless;
+
+#[derive(serde::Deserialize)]
+struct Key<'k>(#[serde(borrow)] Cow<'k, str>);
 
 impl<'de> Deserialize<'de> for Lossless {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -73,8 +76,8 @@ impl<'de> Visitor<'de> for Lossless {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Self, A::Error> {
-        let mut keys = HashSet::new();
-        while let Some((key, Self)) = fields.next_entry::<String, Self>()? {
+        let mut keys = BTreeSet::new();
+        while let Some((Key(key), Self)) = fields.next_entry()? {
             if let Some(key) = keys.replace(key) {
                 return Err(A::Error::custom(format!("the key `{key}` stands twice")));
             }

@@ -124,15 +124,6 @@ impl Store {
         matches!(&self.database, Database::Sqlite(database) if database.is_in_memory())
     }
 
-    /// Says how many runs may commit soon, so that they can share a sync.
-    pub fn note_active_runs(&self, count: usize) {
-        if let Database::Sqlite(database) = &self.database
-            && !database.is_in_memory()
-        {
-            database.note_active_runs(count);
-        }
-    }
-
     /// Whether other machines may be using it.
     pub fn is_shared(&self) -> bool {
         matches!(self.database, Database::Postgres(_))

@@ -165,7 +165,6 @@ impl Core {
                     ))
                 };
                 METRICS.active_runs.inc();
-                core.store.note_active_runs(core.active_count());
                 let left = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(panicked);
                 METRICS.active_runs.dec();
                 if let Err(error) = &left {
@@ -177,7 +176,6 @@ impl Core {
                 let has_walked = matches!(left, Ok(Some(_)));
                 core.scheduler.has_walked.fetch_or(has_walked, Relaxed);
                 core.scheduler.active.lock().remove(&run_id);
-                core.store.note_active_runs(core.active_count());
                 if has_walked && core.scheduler.has_queue.load(Relaxed) {
                     core.nudge();
                 }

@@ -56,10 +56,8 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (session, trace) = (
-            self.session(&context)?,
-            crate::session::trace_context(|name| context.meta.get(name)?.as_str()),
-        );
+        let session = self.session(&context)?;
+        let trace = crate::session::trace_context(|name| context.meta.get(name)?.as_str());
         let traced = (!trace.is_empty()).then(|| Session { trace, ..session.clone() });
         let call = call(traced.as_ref().unwrap_or(session), request, abilities(&context));
         // A client that goes away ends its wait, and never the run.
@@ -105,7 +103,7 @@ impl ServerHandler for Handler {
 /// Only the modern era has tasks and input requests that outlive a connection.
 fn abilities(context: &RequestContext<RoleServer>) -> Abilities {
     let is_modern = context.protocol_version().is_some_and(|version| !version.has_initialize());
-    let declared = context.client_capabilities().filter(|_| is_modern);
+    let declared = is_modern.then(|| context.client_capabilities()).flatten();
     declared.map_or_else(Abilities::default, |declared| Abilities {
         tasks: declared.supports_tasks(),
         forms: declared.elicitation.is_some_and(|elicitation| elicitation.supports_form()),

@@ -43,10 +43,6 @@ impl Database {
         Self::new(connection, None)
     }
 
-    pub(crate) fn note_active_runs(&self, count: usize) {
-        self.writer.active_runs.store(count as u32, std::sync::atomic::Ordering::Relaxed);
-    }
-
     pub(crate) fn is_in_memory(&self) -> bool {
         self.directory.is_none()
     }

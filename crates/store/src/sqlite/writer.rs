@@ -3,51 +3,31 @@
 use super::{run, unavailable};
 use ratchetflow_plan::Result;
 use rusqlite::Connection;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
-use std::{iter, thread};
+use std::{iter, sync::mpsc, thread};
 use tokio::sync::oneshot;
 
 const BATCH_LIMIT: usize = 512;
-/// A commit costs as much as many writes, so among many runs commits are spaced out to let their
-/// batches fill. The gap is a fraction of the time that those runs need for one step each.
-const GAP_PER_RUN: Duration = Duration::from_micros(15);
-const LONGEST_GAP: Duration = Duration::from_millis(2);
-const FEWEST_RUNS_FOR_A_GAP: u32 = 8;
 
 pub(super) struct Writer {
     /// As long as there are callers at most: each awaits its own write.
     queue: mpsc::Sender<Box<dyn Write>>,
-    pub(super) active_runs: Arc<AtomicU32>,
 }
 
 impl Writer {
     pub(super) fn start(mut connection: Connection) -> Result<Self> {
         let (queue, writes) = mpsc::channel::<Box<dyn Write>>();
-        let active_runs = Arc::<AtomicU32>::default();
-        let runs = active_runs.clone();
-        let per_run = std::env::var("GAP")
-            .map_or(GAP_PER_RUN, |gap| Duration::from_micros(gap.parse().unwrap_or(0)));
         let serve = move || {
             while let Ok(first) = writes.recv() {
-                let began = Instant::now();
                 let mut batch = vec![first];
                 let committed = commit(&mut connection, &mut batch, &writes);
                 if !connection.is_autocommit() {
                     run(&connection, "ROLLBACK").ok();
                 }
                 batch.into_iter().for_each(|write| write.reply(&committed));
-                let runs = runs.load(Relaxed);
-                if runs >= FEWEST_RUNS_FOR_A_GAP {
-                    thread::sleep(
-                        (per_run * runs).min(LONGEST_GAP).saturating_sub(began.elapsed()),
-                    );
-                }
             }
         };
         thread::Builder::new().name("state-writer".into()).spawn(serve).map_err(unavailable)?;
-        Ok(Self { queue, active_runs })
+        Ok(Self { queue })
     }
 
     /// Once first polled, the write happens even if the future is dropped.
