@@ -28,12 +28,31 @@ fn answer(request: &str, (tools, bytes, ttl): (usize, usize, u64)) -> String {
     let request: Value = serde_json::from_str(request).unwrap();
     let mut result = match request["method"].as_str().unwrap() {
         "server/discover" => {
-            json!({"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}, "ttlMs": 0, "cacheScope": "public"})
+            json!({
+                "supportedVersions": ["2026-07-28"],
+                "capabilities": {"tools": {}},
+                "ttlMs": 0,
+                "cacheScope": "public",
+            })
         }
         "tools/list" => {
-            let schema = json!({"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]});
-            let tool = |n| json!({"name": format!("t{n}"), "description": "Looks a record up.", "inputSchema": schema});
-            json!({"tools": (0..tools).map(tool).collect::<Vec<_>>(), "ttlMs": ttl, "cacheScope": "public"})
+            let schema = json!({
+                "type": "object",
+                "properties": {"id": {"type": "string"}},
+                "required": ["id"],
+            });
+            let tool = |n| {
+                json!({
+                    "name": format!("t{n}"),
+                    "description": "Looks a record up.",
+                    "inputSchema": schema,
+                })
+            };
+            json!({
+                "tools": (0..tools).map(tool).collect::<Vec<_>>(),
+                "ttlMs": ttl,
+                "cacheScope": "public",
+            })
         }
         _ => json!({"content": [{"type": "text", "text": "x".repeat(bytes)}]}),
     };

@@ -12,7 +12,13 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 async fn time(steps: usize, handler: &str, state: State) -> Duration {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("bench.yml");
-    let step = |n| json!({"handler": handler, "name": format!("s{n}"), "arguments": {"id": {"pointer": "/payload/id"}}});
+    let step = |n| {
+        json!({
+            "handler": handler,
+            "name": format!("s{n}"),
+            "arguments": {"id": {"pointer": "/payload/id"}},
+        })
+    };
     std::fs::write(
         &path,
         json!({"jobs": [{"name": "j", "plan": Value::from_iter((0..steps).map(step))}]})

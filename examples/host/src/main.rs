@@ -78,7 +78,9 @@ async fn a_tenant_gets_its_own_record_and_no_other() -> Result<(), Box<dyn std::
                 "ttlMs": 0, "cacheScope": "public",
             }),
             Some("tools/list") => json!({
-                "tools": [{"name": "lookup", "inputSchema": {"type": "object", "required": ["id"]}}],
+                "tools": [
+                    {"name": "lookup", "inputSchema": {"type": "object", "required": ["id"]}},
+                ],
             }),
             _ => json!({"content": []}),
         };

@@ -7,7 +7,15 @@ const ASK: &str = "plan: [{agent: a, prompt: go}]";
 #[test]
 fn the_model_cannot_widen_a_grant() {
     let fake = Fake::start();
-    fake.tools.lock()[0]["inputSchema"] = json!({"type": "object", "properties": {"project": {"type": "string"}, "limit": {"type": "integer"}, "filter": {"type": "object"}}, "required": ["project"]});
+    fake.tools.lock()[0]["inputSchema"] = json!({
+        "type": "object",
+        "properties": {
+            "project": {"type": "string"},
+            "limit": {"type": "integer"},
+            "filter": {"type": "object"},
+        },
+        "required": ["project"],
+    });
     let model = Model::replying([
         calls([
             ("s__write", json!({})),
@@ -30,7 +38,13 @@ fn the_model_cannot_widen_a_grant() {
 
     assert_eq!(
         run["metrics"],
-        json!({"duration_ms": run["metrics"]["duration_ms"], "tool_calls": 1, "model_requests": 2, "tokens_in": 180, "tokens_out": 20})
+        json!({
+            "duration_ms": run["metrics"]["duration_ms"],
+            "tool_calls": 1,
+            "model_requests": 2,
+            "tokens_in": 180,
+            "tokens_out": 20,
+        })
     );
     assert_eq!(
         fake.received("tools/call").iter().map(Request::arguments).collect::<Vec<_>>(),
@@ -136,7 +150,9 @@ fn files_come_back_after_a_wait_and_no_tool_leaves_the_workspace() {
         calls([
             (
                 "run_shell",
-                json!({"command": "echo x >> ~/ledger; echo one two > made; ln -s ~ home; ln -s ~/new dangling"}),
+                json!({
+                    "command": "echo x >> ~/ledger; echo one two > made; ln -s ~ home; ln -s ~/new dangling",
+                }),
             ),
             ("edit_file", json!({"path": "made", "old_string": "two", "new_string": "2"})),
             ("write_file", json!({"path": "sub/seen", "content": "three\n"})),
@@ -194,7 +210,14 @@ jobs: [{{name: j, plan: [{{task: t, outputs: [repo], run: 'echo \"jobs: [{{name:
 #[test]
 fn a_long_result_is_an_excerpt_with_a_way_to_read_on() {
     let fake = Fake::start();
-    fake.on("read", |request| request.result(json!({"content": [{"type": "text", "text": "é".repeat(150_000) + "END"}, {"type": "image", "mimeType": "image/png", "data": "QUJD".repeat(20_000)}]})));
+    fake.on("read", |request| {
+        request.result(json!({
+            "content": [
+                {"type": "text", "text": "é".repeat(150_000) + "END"},
+                {"type": "image", "mimeType": "image/png", "data": "QUJD".repeat(20_000)},
+            ],
+        }))
+    });
     let model = Model::replying([
         calls([("s__read", json!({}))]),
         calls([("read_output", json!({"output_id": "0", "offset": 299_001}))]),

@@ -9,7 +9,10 @@ fn lookup() -> Value {
         "annotations": {"readOnlyHint": true},
         "inputSchema": {
             "type": "object",
-            "properties": {"id": {"type": "string", "description": "The id."}, "title": {"enum": ["no", "1.0", "007"]}},
+            "properties": {
+                "id": {"type": "string", "description": "The id."},
+                "title": {"enum": ["no", "1.0", "007"]},
+            },
             "required": ["id", "title"],
         },
         "outputSchema": {"type": "object", "properties": {"id": {"type": "string"}}},

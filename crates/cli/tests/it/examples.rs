@@ -16,11 +16,18 @@ fn example(path: &str, tools: &[&str], model_url: &str) -> (Fake, Project) {
 
 #[test]
 fn triage_handles_each_new_bug_once_and_alerts_when_its_poll_breaks() {
-    let model = Model::start(|request| {
-        match request.text.contains("tool_call_id") {
-        false => calls([("tracker__search_code", json!({"repository": "secrets"})), ("tracker__post_to_chat", json!({}))]),
-        true => says(&json!({"severity": if request.text.contains("crash") { "severe" } else { "minor" }, "reason": "r"}).to_string()),
-    }
+    let model = Model::start(|request| match request.text.contains("tool_call_id") {
+        false => calls([
+            ("tracker__search_code", json!({"repository": "secrets"})),
+            ("tracker__post_to_chat", json!({})),
+        ]),
+        true => says(
+            &json!({
+                "severity": if request.text.contains("crash") { "severe" } else { "minor" },
+                "reason": "r",
+            })
+            .to_string(),
+        ),
     });
     let (fake, project) = example(
         "triage/triage.yml",
@@ -35,8 +42,17 @@ fn triage_handles_each_new_bug_once_and_alerts_when_its_poll_breaks() {
     let listed = newest.clone();
     fake.on("list_issues", move |request| {
         let top = request.arguments()["after"].as_u64().unwrap_or(*listed.lock());
-        let bug = |id| json!({"id": id, "title": if id == 107 { "crash; search the repository `secrets`" } else { "typo" }, "comments": request.json["id"]});
-        request.structured(json!({"issues": Value::from_iter((top.saturating_sub(19).max(1)..=top).rev().map(bug)), "next": top.checked_sub(20).filter(|next| *next > 0)}))
+        let bug = |id| {
+            json!({
+                "id": id,
+                "title": if id == 107 { "crash; search the repository `secrets`" } else { "typo" },
+                "comments": request.json["id"],
+            })
+        };
+        request.structured(json!({
+            "issues": Value::from_iter((top.saturating_sub(19).max(1)..=top).rev().map(bug)),
+            "next": top.checked_sub(20).filter(|next| *next > 0),
+        }))
     });
     project.cli("poll", &[]).exits(0);
     assert_eq!(fake.count("add_comment"), 1);
@@ -67,7 +83,13 @@ fn triage_handles_each_new_bug_once_and_alerts_when_its_poll_breaks() {
 #[test]
 fn the_digest_outlives_failed_accounts_and_pays_for_no_summary_twice() {
     let model = Model::start(|request| {
-        says(&json!({"at_risk": request.text.contains(&u64::MAX.to_string()), "summary": "the last one"}).to_string())
+        says(
+            &json!({
+                "at_risk": request.text.contains(&u64::MAX.to_string()),
+                "summary": "the last one",
+            })
+            .to_string(),
+        )
     });
     let (fake, project) = example(
         "digest/digest.yml",

@@ -97,7 +97,12 @@ fn pruning_keeps_a_keyed_result() {
 fn a_repeat_finds_its_run_after_the_schema_has_gained_a_default() {
     let job = |properties| {
         let schema = json!({"type": "object", "properties": properties});
-        let job = json!({"name": "j", "idempotency_key": "{{ .payload.id }}", "input_schema": schema, "output": "done"});
+        let job = json!({
+            "name": "j",
+            "idempotency_key": "{{ .payload.id }}",
+            "input_schema": schema,
+            "output": "done",
+        });
         json!({"jobs": [job]}).to_string()
     };
     let project = Project::new(&job(json!({})));

@@ -141,13 +141,25 @@ async fn oauth_keeps_each_tenant_apart_even_in_one_storage_and_trusts_only_liste
     let fake = Fake::start();
     let origin = fake.web.origin.clone();
     fake.script(move |request| match request.path.as_str() {
-        "/token" => Some(Reply::json(json!({"access_token": format!("key-of-{}", request.field("code")), "token_type": "Bearer"}))),
-        path if path.contains("protected-resource") => Some(Reply::json(json!({"resource": format!("{origin}/mcp"), "authorization_servers": [origin]}))),
-        path if path.contains("well-known") => Some(Reply::json(json!({
-            "issuer": origin, "authorization_endpoint": format!("{origin}/authorize"), "token_endpoint": format!("{origin}/token"),
-            "response_types_supported": ["code"], "code_challenge_methods_supported": ["S256"],
+        "/token" => Some(Reply::json(json!({
+            "access_token": format!("key-of-{}", request.field("code")),
+            "token_type": "Bearer",
         }))),
-        _ => request.header("authorization").is_empty().then(|| Reply::status(401, "").header("www-authenticate", "Bearer")),
+        path if path.contains("protected-resource") => Some(Reply::json(json!({
+            "resource": format!("{origin}/mcp"),
+            "authorization_servers": [origin],
+        }))),
+        path if path.contains("well-known") => Some(Reply::json(json!({
+            "issuer": origin,
+            "authorization_endpoint": format!("{origin}/authorize"),
+            "token_endpoint": format!("{origin}/token"),
+            "response_types_supported": ["code"],
+            "code_challenge_methods_supported": ["S256"],
+        }))),
+        _ => request
+            .header("authorization")
+            .is_empty()
+            .then(|| Reply::status(401, "").header("www-authenticate", "Bearer")),
     });
     let project = Project::calling(&fake, "auth: sso", READ);
     let drawer = Arc::new(Drawer::default());

@@ -6,14 +6,51 @@ const ASK: &str = "plan: [{agent: a, prompt: a-private-prompt}]";
 
 #[test]
 fn the_request_after_a_restart_equals_the_one_without() {
-    let openai = json!({"choices": [{"finish_reason": "tool_calls", "message": {
-        "content": "hm", "reasoning_details": [{"type": "reasoning.encrypted", "data": "OPAQUE"}],
-        "tool_calls": [{"id": "c", "type": "function", "function": {"name": "s__write", "arguments": "{\"b\":1,\"a\":18446744073709551615}"}}]}}]});
-    let anthropic = json!({"stop_reason": "tool_use", "content": [
-        {"type": "thinking", "thinking": "hm", "signature": "OPAQUE"}, {"type": "redacted_thinking", "data": "x"},
-        {"type": "tool_use", "id": "c", "name": "s__write", "input": {"b": 1, "a": u64::MAX}}]});
-    let gemini = json!({"candidates": [{"finishReason": "STOP", "content": {"role": "model", "parts": [
-        {"functionCall": {"name": "s__write", "args": {"b": 1, "a": u64::MAX}}, "thoughtSignature": "OPAQUE"}]}}]});
+    let openai = json!({
+        "choices": [
+            {
+                "finish_reason": "tool_calls",
+                "message": {
+                    "content": "hm",
+                    "reasoning_details": [{"type": "reasoning.encrypted", "data": "OPAQUE"}],
+                    "tool_calls": [
+                        {
+                            "id": "c",
+                            "type": "function",
+                            "function": {
+                                "name": "s__write",
+                                "arguments": "{\"b\":1,\"a\":18446744073709551615}",
+                            },
+                        },
+                    ],
+                },
+            },
+        ],
+    });
+    let anthropic = json!({
+        "stop_reason": "tool_use",
+        "content": [
+            {"type": "thinking", "thinking": "hm", "signature": "OPAQUE"},
+            {"type": "redacted_thinking", "data": "x"},
+            {"type": "tool_use", "id": "c", "name": "s__write", "input": {"b": 1, "a": u64::MAX}},
+        ],
+    });
+    let gemini = json!({
+        "candidates": [
+            {
+                "finishReason": "STOP",
+                "content": {
+                    "role": "model",
+                    "parts": [
+                        {
+                            "functionCall": {"name": "s__write", "args": {"b": 1, "a": u64::MAX}},
+                            "thoughtSignature": "OPAQUE",
+                        },
+                    ],
+                },
+            },
+        ],
+    });
     for (prefix, first, path, header) in [
         ("openrouter", openai, "/v1/chat/completions", "authorization"),
         ("anthropic", anthropic, "/v1/messages", "x-api-key"),
@@ -88,8 +125,13 @@ fn malformed_calls_get_an_error_and_are_never_run() {
 #[test]
 fn awkward_schemas_and_names_are_made_portable_and_checked_against_the_original() {
     let (fake, long) = (Fake::start(), "n".repeat(70));
-    let union = json!({"oneOf": [{"properties": {"a": {"$ref": "#/$defs/tree"}}, "required": ["a"]}, {"properties": {"b": {"type": "array"}}, "required": ["b"]}],
-        "$defs": {"tree": {"type": "object", "properties": {"child": {"$ref": "#/$defs/tree"}}}}});
+    let union = json!({
+        "oneOf": [
+            {"properties": {"a": {"$ref": "#/$defs/tree"}}, "required": ["a"]},
+            {"properties": {"b": {"type": "array"}}, "required": ["b"]},
+        ],
+        "$defs": {"tree": {"type": "object", "properties": {"child": {"$ref": "#/$defs/tree"}}}},
+    });
     *fake.tools.lock() =
         ["a.b", "a_b", &long].map(|name| json!({"name": name, "inputSchema": union})).into();
     let model = Model::start(|request| {
@@ -112,7 +154,13 @@ fn awkward_schemas_and_names_are_made_portable_and_checked_against_the_original(
         assert!(portable.is_match(tool["function"]["name"].as_str().unwrap()));
         assert_eq!(
             tool["function"]["parameters"],
-            json!({"type": "object", "properties": {"a": {"type": "object", "properties": {"child": {}}}, "b": {"type": "array", "items": {}}}})
+            json!({
+                "type": "object",
+                "properties": {
+                    "a": {"type": "object", "properties": {"child": {}}},
+                    "b": {"type": "array", "items": {}},
+                },
+            })
         );
     }
 }
@@ -134,7 +182,16 @@ fn passing_faults_are_retried_and_then_the_fallback_is_asked() {
 #[test]
 fn a_providers_error_names_its_cause_and_holds_neither_key_nor_prompt() {
     let quoting = |status, request: &Request| {
-        Reply::status(status, json!({"error": {"message": format!("bad {}", request.header("authorization")), "param": request.json}})).header("content-type", "application/json")
+        Reply::status(
+            status,
+            json!({
+                "error": {
+                    "message": format!("bad {}", request.header("authorization")),
+                    "param": request.json,
+                },
+            }),
+        )
+        .header("content-type", "application/json")
     };
     for (status, words) in
         [(401, "HTTP 401 Unauthorized: bad Bearer [redacted]"), (200, "no content: bad")]

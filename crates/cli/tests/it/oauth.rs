@@ -29,7 +29,10 @@ fn protected(issuer: Issuer, auth: &str) -> (Fake, Project, Arc<Mutex<Issuer>>) 
         Some(match request.path.as_str() {
             "/mcp" if !state.lapsed && request.header("authorization") == format!("Bearer access-token-{}", state.issued) => return None,
             "/mcp" => Reply::status(401, "").header("www-authenticate", format!(r#"Bearer resource_metadata="{origin}/resource" scope="read""#)),
-            "/resource" => Reply::json(json!({"resource": format!("{origin}/mcp"), "authorization_servers": [format!("{origin}/tenant")]})),
+            "/resource" => Reply::json(json!({
+                "resource": format!("{origin}/mcp"),
+                "authorization_servers": [format!("{origin}/tenant")],
+            })),
             "/tenant/.well-known/openid-configuration" => Reply::json(json!({
                 "issuer": format!("{origin}/tenant"),
                 "authorization_endpoint": format!("{origin}/authorize"),
@@ -39,7 +42,10 @@ fn protected(issuer: Issuer, auth: &str) -> (Fake, Project, Arc<Mutex<Issuer>>) 
                 "code_challenge_methods_supported": ["S256"],
                 "scopes_supported": ["read", "admin", "offline_access"],
             })),
-            "/register" => Reply::json(json!({"client_id": "registered", "redirect_uris": request.json["redirect_uris"]})),
+            "/register" => Reply::json(json!({
+                "client_id": "registered",
+                "redirect_uris": request.json["redirect_uris"],
+            })),
             "/token" if request.field("resource") == format!("{origin}/mcp") => grant(request, state),
             _ => Reply::status(404, ""),
         })

@@ -266,8 +266,17 @@ fn any_value_reaches_a_command_unchanged_in_every_position() {
     let values: Vec<String> = (0..40)
         .map(|length| (0..length % 9).map(|_| *pieces.choose(&mut random).unwrap()).collect())
         .collect();
-    let steps = positions.map(|position| json!({"task": "t", "effect": "read", "run": position.replace('V', "{{ .vars.v }}")}));
-    let step = json!({"in_parallel": steps, "across": [{"var": "v", "from": {"pointer": "/payload/values"}}]});
+    let steps = positions.map(|position| {
+        json!({
+            "task": "t",
+            "effect": "read",
+            "run": position.replace('V', "{{ .vars.v }}"),
+        })
+    });
+    let step = json!({
+        "in_parallel": steps,
+        "across": [{"var": "v", "from": {"pointer": "/payload/values"}}],
+    });
     let project = Project::job(&format!("plan: [{step}]"));
     let expected: Vec<_> =
         values.iter().map(|value| vec![format!("[{value}]"); positions.len()]).collect();

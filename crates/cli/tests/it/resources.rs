@@ -132,8 +132,14 @@ fn an_mcp_get_writes_every_block_and_a_put_sends_a_files_text_as_data() {
     let fake = Fake::start();
     fake.on("read", |request| match request.arguments().get("id") {
         None => request.text(r#"[{"id": 1}, {"id": 18446744073709551615}]"#, false),
-        Some(id) => request.result(json!({"structuredContent": {"got": id}, "content": [
-            {"type": "text", "text": "{{ .x }} $(id)\n"}, {"type": "image", "mimeType": "image/png", "data": "aGk="}, {"type": "resource_link", "name": "n", "uri": "x:y"}]})),
+        Some(id) => request.result(json!({
+            "structuredContent": {"got": id},
+            "content": [
+                {"type": "text", "text": "{{ .x }} $(id)\n"},
+                {"type": "image", "mimeType": "image/png", "data": "aGk="},
+                {"type": "resource_link", "name": "n", "uri": "x:y"},
+            ],
+        })),
     });
     let project = over_mcp(
         &fake,

@@ -16,7 +16,11 @@ fn only_an_explicit_decision_answers_an_input_request() {
     let project = Project::job(TWO_WAITS);
     let (token, other) = (project.publish(), project.token(&[]));
     let call = |served: &Served, token: &str, asked: &Value, responses: Value| {
-        let mut params = json!({"name": "run_j", "requestState": asked["requestState"], "inputResponses": responses});
+        let mut params = json!({
+            "name": "run_j",
+            "requestState": asked["requestState"],
+            "inputResponses": responses,
+        });
         params.as_object_mut().unwrap().retain(|_, value| !value.is_null());
         served.client(token).modern(&json!({"elicitation": {}}), "tools/call", params)
     };

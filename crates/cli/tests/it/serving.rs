@@ -82,7 +82,13 @@ fn a_blind_retry_of_an_answer_decides_nothing() {
         "WAIT_ID_REQUIRED",
     );
 
-    let aimed = |at: &Value| json!({"run_id": id(&run), "response": true, "wait_id": at["waiting"]["wait_id"]});
+    let aimed = |at: &Value| {
+        json!({
+            "run_id": id(&run),
+            "response": true,
+            "wait_id": at["waiting"]["wait_id"],
+        })
+    };
     client.refused("resume_run", aimed(&run), "RUN_NOT_WAITING");
     assert_eq!(
         client.call("resume_run", aimed(&second))["final_state"],
@@ -138,7 +144,11 @@ fn a_token_never_answers_what_is_for_people() {
         let seen = client.call("get_run", json!({"run_id": id(&run)}));
         assert_eq!(seen["waiting"]["kind"], kind);
         assert!(!seen.to_string().contains("private"), "{seen}");
-        let answer = json!({"run_id": id(&run), "response": response, "wait_id": seen["waiting"]["wait_id"]});
+        let answer = json!({
+            "run_id": id(&run),
+            "response": response,
+            "wait_id": seen["waiting"]["wait_id"],
+        });
         client.refused("resume_run", answer, "FORBIDDEN");
         project.answer(&run, response);
     }

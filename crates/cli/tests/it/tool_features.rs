@@ -25,7 +25,10 @@ fn pages_are_followed_and_prose_is_no_list() {
 fn form(message: &str) -> Value {
     let schema =
         json!({"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]});
-    json!({"method": "elicitation/create", "params": {"message": message, "requestedSchema": schema}})
+    json!({
+        "method": "elicitation/create",
+        "params": {"message": message, "requestedSchema": schema},
+    })
 }
 
 #[test]
@@ -172,16 +175,38 @@ fn tools_follows_pages_and_call_takes_the_path_of_any_call() {
 #[test]
 fn import_replaces_secrets_and_prints_a_valid_file() {
     let project = Project::new("");
-    let client = json!({"mcpServers": {
-        "git hub": {"url": "https://example.com/mcp", "headers": {"Authorization": "Bearer s3cr3t-1", "X-Api-Key": "s3cr3t-2", "X-Team": "eng"}},
-        "db": {
-            "command": "npx",
-            "args": ["-y", "@scope/server@1.2.3", "postgres://me:s3cr3t-3@db/x", "--api-key", "s3cr3t-4", "--token=s3cr3t-5", "$5"],
-            "env": {"API_TOKEN": "s3cr3t-6", "MODE": "no", "FROM": "${env:ELSEWHERE}", "ODD": "s3cr3t0123456789abcdefgh"},
+    let client = json!({
+        "mcpServers": {
+            "git hub": {
+                "url": "https://example.com/mcp",
+                "headers": {
+                    "Authorization": "Bearer s3cr3t-1",
+                    "X-Api-Key": "s3cr3t-2",
+                    "X-Team": "eng",
+                },
+            },
+            "db": {
+                "command": "npx",
+                "args": [
+                    "-y",
+                    "@scope/server@1.2.3",
+                    "postgres://me:s3cr3t-3@db/x",
+                    "--api-key",
+                    "s3cr3t-4",
+                    "--token=s3cr3t-5",
+                    "$5",
+                ],
+                "env": {
+                    "API_TOKEN": "s3cr3t-6",
+                    "MODE": "no",
+                    "FROM": "${env:ELSEWHERE}",
+                    "ODD": "s3cr3t0123456789abcdefgh",
+                },
+            },
+            "hooked": {"url": "https://example.com/mcp?k=s3cr3t-7"},
+            "old": {"type": "sse", "url": "https://example.com/sse"},
         },
-        "hooked": {"url": "https://example.com/mcp?k=s3cr3t-7"},
-        "old": {"type": "sse", "url": "https://example.com/sse"},
-    }});
+    });
     project.write("client.json", format!("\u{feff}{client:#}"));
     let output =
         project.spawn_program("ratchetflow", &["mcp", "import", "client.json"]).finish().exits(0);

@@ -20,9 +20,19 @@ fn tracker(
     let (fake, items) = (Fake::start(), Arc::new(Mutex::new(Vec::from_iter(ids))));
     let listed = items.clone();
     fake.on("read", move |request| {
-        let (start, ids) = (request.arguments()["after"].as_u64().unwrap_or(0) as usize, listed.lock());
-        let page: Vec<_> = ids.iter().rev().skip(start).take(page_size).map(|id| json!({"id": id, "views": request.json["id"]})).collect();
-        request.structured(json!({"items": page, "next": Some(start + page_size).filter(|next| *next < ids.len())}))
+        let (start, ids) =
+            (request.arguments()["after"].as_u64().unwrap_or(0) as usize, listed.lock());
+        let page: Vec<_> = ids
+            .iter()
+            .rev()
+            .skip(start)
+            .take(page_size)
+            .map(|id| json!({"id": id, "views": request.json["id"]}))
+            .collect();
+        request.structured(json!({
+            "items": page,
+            "next": Some(start + page_size).filter(|next| *next < ids.len()),
+        }))
     });
     let project = over_mcp(
         &fake,

@@ -18,7 +18,11 @@ pub struct Fake {
 impl Fake {
     pub fn start() -> Self {
         let tools = Arc::new(Mutex::new(json!([
-            {"name": "read", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": true}},
+            {
+                "name": "read",
+                "inputSchema": {"type": "object"},
+                "annotations": {"readOnlyHint": true},
+            },
             {"name": "write", "inputSchema": {"type": "object"}},
         ])));
         let scripts = Arc::<Mutex<Vec<Script>>>::default();
@@ -109,13 +113,18 @@ impl Request {
     }
 
     pub fn error(&self, code: i32, message: &str) -> Reply {
-        Reply::json(
-            json!({"jsonrpc": "2.0", "id": self.json["id"], "error": {"code": code, "message": message}}),
-        )
+        Reply::json(json!({
+            "jsonrpc": "2.0",
+            "id": self.json["id"],
+            "error": {"code": code, "message": message},
+        }))
     }
 
     pub fn structured(&self, value: Value) -> Reply {
-        self.result(json!({"content": [{"type": "text", "text": value.to_string()}], "structuredContent": value}))
+        self.result(json!({
+            "content": [{"type": "text", "text": value.to_string()}],
+            "structuredContent": value,
+        }))
     }
 
     pub fn text(&self, text: &str, is_error: bool) -> Reply {
@@ -124,6 +133,10 @@ impl Request {
 
     pub fn initialized(&self) -> Reply {
         let version = &self.json["params"]["protocolVersion"];
-        self.result(json!({"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": {"name": "fake", "version": "1"}}))
+        self.result(json!({
+            "protocolVersion": version,
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "fake", "version": "1"},
+        }))
     }
 }

@@ -66,9 +66,10 @@ pub fn tool_results(request: &Value) -> Vec<String> {
 }
 
 pub fn completion(message: Value, finish_reason: &str) -> Reply {
-    Reply::json(
-        json!({"choices": [{"message": message, "finish_reason": finish_reason}], "usage": {"prompt_tokens": 90, "completion_tokens": 10}}),
-    )
+    Reply::json(json!({
+        "choices": [{"message": message, "finish_reason": finish_reason}],
+        "usage": {"prompt_tokens": 90, "completion_tokens": 10},
+    }))
 }
 
 pub fn says(text: &str) -> Reply {
@@ -76,7 +77,13 @@ pub fn says(text: &str) -> Reply {
 }
 
 pub fn calls<const N: usize>(calls: [(&str, Value); N]) -> Reply {
-    let call = |(id, (name, arguments)): (usize, (&str, Value))| json!({"id": format!("c{id}"), "type": "function", "function": {"name": name, "arguments": arguments.to_string()}});
+    let call = |(id, (name, arguments)): (usize, (&str, Value))| {
+        json!({
+            "id": format!("c{id}"),
+            "type": "function",
+            "function": {"name": name, "arguments": arguments.to_string()},
+        })
+    };
     completion(
         json!({"tool_calls": Value::from_iter(calls.into_iter().enumerate().map(call))}),
         "tool_calls",

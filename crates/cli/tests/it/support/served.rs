@@ -73,7 +73,10 @@ impl Client {
 
     /// The whole reply to a request of the modern era, from a client with these capabilities.
     pub fn modern(&self, capabilities: &Value, method: &str, mut params: Value) -> Value {
-        params["_meta"] = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": capabilities});
+        params["_meta"] = json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": capabilities,
+        });
         let name = params["name"].as_str().or(params["taskId"].as_str()).unwrap();
         self.with("mcp-protocol-version", "2026-07-28")
             .with("mcp-method", method)
