@@ -104,6 +104,7 @@ impl Conductor<'_> {
         rustix::termios::tcflush(stdin(), rustix::termios::QueueSelector::IFlush).ok();
         output::note(describe(wait));
         loop {
+            crate::stderr::flush();
             write!(stderr(), "{} ", style(format!("[{}]", choices(wait))).for_stderr().bold()).ok();
             let line = tokio::task::spawn_blocking(|| stdin().lines().next()).await;
             let Ok(Some(Ok(line))) = line else {

@@ -17,7 +17,7 @@ pub fn read_json(argument: &str) -> Result<Value> {
         None => Box::new(argument.as_bytes()),
     };
     let mut source = source.take(TEXT_LIMIT_BYTES);
-    let text = std::io::read_to_string(&mut source);
+    let text = ratchetflow::gate::read_text(&mut source);
     if source.limit() == 0 {
         return Err(Error::new(RunInputTooLarge, "the input is over the limit of 1 MiB"));
     }

@@ -6,6 +6,7 @@ mod input;
 mod output;
 mod progress;
 mod runtime;
+mod stderr;
 mod target;
 mod telemetry;
 mod transcript;
@@ -69,6 +70,7 @@ fn main() {
         output::refusal(&error, as_json);
         Exit::Errored
     });
+    stderr::flush();
     std::process::exit(exit as i32);
 }
 

@@ -1,5 +1,6 @@
 //! All that the command prints. Text from tools and people stays text on a terminal.
 
+use crate::stderr::{self, Stderr};
 use console::{Alignment, measure_text_width, pad_str, style};
 pub use ratchetflow::words::{brief, duration, plain, readable};
 use ratchetflow::{Error, Status};
@@ -7,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tracing::Level;
 
-use std::io::{IsTerminal, Write, stderr, stdout};
+use std::io::{IsTerminal, Write, stdout};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exit {
@@ -42,6 +43,7 @@ impl From<Status> for Exit {
 
 /// A line of data. A reader that has gone, as `head` does, is no error.
 pub fn data(text: impl AsRef<str>) {
+    stderr::flush();
     let text = text.as_ref();
     let written = match stdout().is_terminal() {
         true => writeln!(stdout(), "{}", plain(text)),
@@ -51,6 +53,7 @@ pub fn data(text: impl AsRef<str>) {
         && error.kind() != std::io::ErrorKind::BrokenPipe
     {
         note(format!("error: cannot write the output: {error}"));
+        stderr::flush();
         std::process::exit(Exit::Errored as i32);
     }
 }
@@ -66,7 +69,9 @@ pub fn note(line: impl AsRef<str>) {
 
 fn tell(level: Level, line: &str) {
     match level {
-        _ if crate::telemetry::JSON_LOGS.get().is_none() => drop(writeln!(stderr(), "{line}")),
+        _ if crate::telemetry::JSON_LOGS.get().is_none() => {
+            drop(Stderr.write_all(format!("{line}\n").as_bytes()))
+        }
         Level::ERROR => tracing::error!(target: "note", "{line}"),
         Level::WARN => tracing::warn!(target: "note", "{line}"),
         _ => tracing::info!(target: "note", "{line}"),

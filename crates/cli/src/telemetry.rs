@@ -11,7 +11,8 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 pub static JSON_LOGS: OnceLock<()> = OnceLock::new();
 
 pub fn start_logs(level: Level, as_json: bool) {
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let lines =
+        tracing_subscriber::fmt::layer().with_writer(|| crate::stderr::Stderr).with_target(false);
     let lines = if as_json { lines.json().flatten_event(true).boxed() } else { lines.boxed() };
     // Libraries may log whole messages and tokens, so only our own lines get through.
     let ours = Targets::new().with_target("ratchetflow", level).with_target("note", Level::INFO);

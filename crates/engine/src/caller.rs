@@ -5,8 +5,8 @@ use ratchetflow_plan::as_text;
 use ratchetflow_store::{RunStart, Wait, WaitKind};
 use serde_json::Value;
 
-/// A detail of errors: from the names of cells to those of their steps.
-const CELLS: &str = "cells";
+/// A detail of errors: from words of the message to what a token gets in their place.
+const PRIVATE: &str = "private";
 
 /// Whoever starts, looks at or answers a run. It comes from a credential or the host, never from
 /// a run's input.
@@ -131,8 +131,11 @@ impl Caller {
 
     /// A cell's name ends in its values, which are for those who see the run's steps.
     pub(crate) fn censor_step(&self, name: String) -> String {
-        match name.split_once(" [") {
-            Some((step, _)) if self.token_id().is_some() && !self.is_guest() => step.to_owned(),
+        let begins_values = |(at, _): &(usize, &str)| {
+            name[*at..].split_once('=').is_some_and(|(var, _)| !var.contains(']'))
+        };
+        match name.match_indices(" [").find(begins_values) {
+            Some((at, _)) if self.token_id().is_some() && !self.is_guest() => name[..at].to_owned(),
             _ => name,
         }
     }
@@ -142,18 +145,17 @@ impl Caller {
         if self.token_id().is_none() || error.code == Code::RateLimited {
             return error;
         }
-        let cells = error.details.take().and_then(|mut details| details.remove(CELLS));
-        for (cell, step) in cells.iter().filter_map(Value::as_object).flatten() {
-            error.message =
-                error.message.replace(&format!("`{cell}`"), &format!("`{}`", as_text(step)));
+        let private = error.details.take().and_then(|mut details| details.remove(PRIVATE));
+        for (words, instead) in private.iter().filter_map(Value::as_object).flatten() {
+            error.message = error.message.replace(words, &as_text(instead));
         }
         error
     }
 }
 
-/// Notes that the error's message names a cell. Its name holds the run's data, so a token is told
-/// the step's instead.
-pub(crate) fn name_cell(mut error: Error, cell: &str, step: &str) -> Error {
-    error.details.get_or_insert_default().entry(CELLS).or_insert(Value::Null)[cell] = step.into();
+/// Notes that these `words` of the error's message hold a cell's values, which a token is not told.
+pub(crate) fn keep_private(mut error: Error, words: &str, instead: &str) -> Error {
+    error.details.get_or_insert_default().entry(PRIVATE).or_insert(Value::Null)[words] =
+        instead.into();
     error
 }

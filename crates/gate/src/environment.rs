@@ -112,7 +112,7 @@ impl Environment {
 
 fn read_dotenv(path: &Path) -> Result<HashMap<String, String>> {
     let refuse = |why: String| Error::configuration(format!("{}: {why}", path.display()));
-    let text = match fs::read_to_string(path) {
+    let text = match fs::File::open(path).and_then(crate::read_text) {
         Err(error) if error.kind() == ErrorKind::NotFound || path.is_dir() => String::new(),
         other => other.map_err(|error| refuse(error.to_string()))?,
     };
@@ -123,7 +123,8 @@ fn read_dotenv(path: &Path) -> Result<HashMap<String, String>> {
             let before = text.find(rest.trim_end()).map_or("", |start| &text[..start]);
             let line = before.matches('\n').count() + 1;
             refuse(format!(
-                "line {line} is not NAME=value; put a value with spaces in single quotes"
+                "line {line} is not NAME=value; a name is letters, digits and `_`, \
+                 and a value with a space, a quote or a backslash needs quotes: 'C:\\x', \"it's\""
             ))
         }
         other => refuse(other.to_string()),

@@ -7,9 +7,9 @@
 mod call;
 pub mod catalog;
 mod connection;
-mod durable;
 mod environment;
 mod fault;
+mod files;
 mod handler;
 mod http;
 mod limits;
@@ -26,9 +26,9 @@ mod stdio;
 mod tools;
 
 pub use call::{Admitted, Call, Identity, Repeat, Round, SessionUse, check_policy};
-pub use durable::replace_file;
 pub use environment::Environment;
 pub use fault::{Fate, Fault, root_cause};
+pub use files::{read_text, replace_file};
 pub use handler::{Asker, Elicitation};
 pub use http::{http_client, retry_after};
 pub use process_group::ProcessGroup;

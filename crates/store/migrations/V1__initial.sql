@@ -200,6 +200,8 @@ CREATE TABLE resource_versions (
     resource TEXT NOT NULL,
     digest   TEXT NOT NULL,
     position BIGINT NOT NULL,
+    -- 1 if, when first seen, it was listed before a version that had been seen earlier.
+    is_late  BIGINT NOT NULL DEFAULT 0,
     -- Pruning clears this and keeps the row, so that a seen version is never new again.
     body     TEXT,
     PRIMARY KEY (pipeline, resource, digest)

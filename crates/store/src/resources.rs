@@ -4,6 +4,7 @@ use crate::sql::{FromRow, Json, Now, Row, Tx};
 use crate::{Millis, Store, Subject, marks, work};
 use ratchetflow_plan::{Error, Result};
 use serde_json::Value;
+use std::collections::HashSet;
 
 #[derive(Clone, Debug)]
 pub struct ResourceState {
@@ -37,11 +38,18 @@ pub struct Seen {
     pub digest: String,
     pub body: Value,
     pub is_taken: bool,
+    /// It is older than a version that was seen before it.
+    pub is_late: bool,
 }
 
 impl FromRow for Seen {
     fn from_row(row: &mut Row) -> Result<Self> {
-        Ok(Self { digest: row.next()?, body: row.json()?, is_taken: row.next()? })
+        Ok(Self {
+            digest: row.next()?,
+            body: row.json()?,
+            is_taken: row.next()?,
+            is_late: row.next()?,
+        })
     }
 }
 
@@ -122,18 +130,7 @@ impl Store {
             let sql = "INSERT INTO resources (pipeline, name) VALUES (?1, ?2)
                        ON CONFLICT (pipeline, name) DO UPDATE SET name = ?2 RETURNING sightings";
             let before: i64 = tx.first(sql, &[name]).await?.unwrap_or(0);
-            let mut last = before;
-            for (digest, body) in &sighting.versions {
-                let sql =
-                    "INSERT INTO resource_versions (pipeline, resource, digest, position, body)
-                     VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING";
-                last += tx.execute(sql, &[name, digest, &(last + 1), &Json(body)]).await? as i64;
-            }
-            tx.execute(
-                "UPDATE resources SET sightings = ?3 WHERE pipeline = ?1 AND name = ?2",
-                &[name, &last],
-            )
-            .await?;
+            let last = add_versions(&mut tx, &sighting, before).await?;
             if let Some(poll) = &sighting.poll {
                 record_poll(&mut tx, &sighting, poll, (before, last)).await?;
             }
@@ -151,7 +148,8 @@ impl Store {
         self.read(work!(|tx| {
             let backlog = backlog(&mut tx, &job, &name).await?;
             let sql = "SELECT seen.digest, body,
-                              CASE WHEN position <= ?4 OR takes.job IS NOT NULL THEN 1 ELSE 0 END
+                              CASE WHEN position <= ?4 OR takes.job IS NOT NULL THEN 1 ELSE 0 END,
+                              is_late
                        FROM resource_versions AS seen LEFT JOIN takes
                          ON takes.pipeline = ?1 AND job = ?3 AND takes.resource = ?2
                          AND takes.digest = seen.digest
@@ -167,6 +165,29 @@ impl Store {
         let sql = "SELECT digest, job, run_id FROM passes WHERE pipeline = ?1 AND resource = ?2";
         self.all(sql, &[&resource]).await
     }
+}
+
+/// Gives the new versions the positions after `before`, and returns the last.
+async fn add_versions(tx: &mut Tx<'_>, sighting: &Sighting, before: i64) -> Result<i64> {
+    let (name, mut listed) = (&sighting.resource, HashSet::new());
+    let (mut last, mut last_late) = (before, before);
+    // Pages may overlap.
+    for (digest, body) in &sighting.versions {
+        if !listed.insert(digest) {
+            continue;
+        }
+        let sql = "INSERT INTO resource_versions (pipeline, resource, digest, position, body)
+                   VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING";
+        match tx.execute(sql, &[name, digest, &(last + 1), &Json(body)]).await? {
+            0 => last_late = last,
+            _ => last += 1,
+        }
+    }
+    let sql = "UPDATE resource_versions SET is_late = 1 WHERE pipeline = ?1 AND resource = ?2
+               AND body IS NOT NULL AND position > ?3 AND position <= ?4";
+    tx.execute(sql, &[name, &before, &last_late]).await?;
+    let sql = "UPDATE resources SET sightings = ?3 WHERE pipeline = ?1 AND name = ?2";
+    tx.execute(sql, &[name, &last]).await.map(|_| last)
 }
 
 async fn backlog(tx: &mut Tx<'_>, job: &String, resource: &str) -> Result<i64> {

@@ -74,6 +74,7 @@ fn read_password() -> std::io::Result<String> {
     if !stdin().is_terminal() {
         return stdin().lines().next().unwrap_or(Ok(String::new()));
     }
+    crate::stderr::flush();
     let terminal = console::Term::stderr();
     terminal.write_str("Password: ")?;
     terminal.read_secure_line()

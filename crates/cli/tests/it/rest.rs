@@ -168,5 +168,20 @@ fn a_token_is_not_told_the_values_of_a_cell() {
     let resume = format!("/runs/{}/resume", id(&run));
     let run = served.api(&token, "POST", &resume, json!({"response": false})).json();
     assert_eq!(run["error"]["message"], "step `approval`: rejected by token:j");
+    let again = served.api(&token, "POST", &resume, json!({"response": false})).json();
+    assert_eq!(again["error"]["message"], "the wait of step `approval` was rejected by token:j");
     project.cli("runs", &[id(&run)]).says("step `approval [who=ada]`");
+}
+
+#[test]
+fn nor_do_the_values_reach_it_through_an_assert_or_a_folder() {
+    let cells =
+        "{task: t, run: 'true', outputs: [o], across: [{var: who, from: {pointer: /payload/who}}]}";
+    let project = Project::job(&format!("plan: [{cells}]\nassert: {{execution: [t]}}"));
+    let (token, served) = (project.token(&[]), project.serve(&[]));
+    for who in [json!(["Grace"]), json!(["Grace", "Grace"]), json!(["Grace/x"])] {
+        let run = served.api(&token, "POST", "/jobs/j/runs", json!({"input": {"who": who}})).json();
+        assert!(run["error"].is_object() && !run.to_string().contains("Grace"), "{run}");
+        assert!(project.history()[0]["error"]["message"].to_string().contains("Grace"));
+    }
 }

@@ -123,9 +123,10 @@ fn a_crash_makes_a_writing_command_uncertain_and_repeats_a_reading_one() {
         let project = project.on_sqlite();
         let running = project.spawn("run", &[]);
         project.await_file("ledger");
-        drop(running);
-        project.write("go", "");
-        let run = &project.history()[0];
+// A read does not wait for its run to be stored.
+let run = &project.await_run("running");
+drop(running);
+project.write("go", "");
         project.cli("inbox", &[]).says("no process is working on run");
         let resumed = project.resume(run, &[]);
         if effect == "write" {
@@ -218,4 +219,17 @@ fn what_is_not_built_is_refused_by_name() {
     ] {
         Project::new(file).cli("validate", &[]).exits(2).says(name);
     }
+}
+
+#[test]
+fn a_timeout_holds_while_nothing_reads_the_progress() {
+    let project = Project::job(
+        "plan:
+- in_parallel:
+  - {task: loud, run: seq 30000}
+  - {task: slow, timeout: 1s, run: sleep 60, on_failure: {task: t, run: touch ~/stopped}}",
+    );
+    let pager = "until [ -e stopped ]; do sleep 0.05; done; tail -n 5";
+    let paged = format!("ratchetflow run pipeline.yml 2>&1 | ({pager})");
+    project.spawn_program("sh", &["-c", &paged]).finish().says("TIMEOUT");
 }

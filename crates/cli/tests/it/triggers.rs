@@ -316,12 +316,18 @@ resource_types: [{name: listed, config: {check: cat ~/versions.json}}]
 resources: [{name: r, type: listed}]
 jobs:
 - name: j
-  plan: [{get: r, trigger: true}, {task: t, run: 'echo {{ .steps.r.result.n }} >> ~/ledger'}]",
+  plan: [{get: r, trigger: true}, {task: t, run: 'echo {{ .steps.r.result.n }} >> ~/ledger'}]
+- {name: test, plan: [{get: r, trigger: true, version: every}]}
+- name: deploy
+  plan:
+  - {get: r, trigger: true, passed: [test]}
+  - {task: t, run: 'echo {{ .steps.r.result.n }} >> ~/deployed'}",
     );
-    for listed in [&[2][..], &[1, 2], &[1, 2, 3]] {
+    for listed in [&[2][..], &[1, 2], &[1, 2, 3, 3]] {
         let versions = Value::from_iter(listed.iter().map(|n| json!({"n": n})));
         project.write("versions.json", versions.to_string());
         project.cli("poll", &[]).exits(0);
     }
     assert_eq!(project.ledger(), ["2", "3"]);
+    assert_eq!(project.read("deployed"), "2\n3\n");
 }

@@ -19,7 +19,7 @@ impl Engine {
     /// Records the answer and wakes the run. The first answer wins.
     pub async fn answer(&self, run_id: &str, response: Response, caller: &Caller) -> Result<()> {
         let run = self.visible_run(run_id, caller).await?;
-        let wait = intended(&run, response.wait_id.as_deref())?;
+        let wait = intended(&run, response.wait_id.as_deref(), caller)?;
         caller.check_may_answer(wait)?;
         if json_size(&response.value) + response.comment.as_ref().map_or(0, String::len)
             > super::start::INPUT_LIMIT_BYTES
@@ -51,6 +51,7 @@ impl Engine {
             let run = self.visible_run(run_id, caller).await?;
             return Err(already_settled(
                 run.waits.iter().find(|now| now.id == wait.id).unwrap_or(wait),
+                caller,
             ));
         }
         self.0.active(&run.start.id).inspect(|active| active.wake());
@@ -83,7 +84,7 @@ impl Engine {
     }
 }
 
-fn intended<'r>(run: &'r Run, wait_id: Option<&str>) -> Result<&'r Wait> {
+fn intended<'r>(run: &'r Run, wait_id: Option<&str>, caller: &Caller) -> Result<&'r Wait> {
     let mut open = run.waits.iter().filter(|wait| wait.state == WaitState::Open);
     let wait = match (wait_id, open.next(), open.next()) {
         (Some(id), ..) => run.waits.iter().find(|wait| wait.id == id),
@@ -97,7 +98,7 @@ fn intended<'r>(run: &'r Run, wait_id: Option<&str>) -> Result<&'r Wait> {
     };
     match wait {
         Some(wait) if wait.state == WaitState::Open => Ok(wait),
-        Some(settled) => Err(already_settled(settled)),
+        Some(settled) => Err(already_settled(settled, caller)),
         None => {
             let which = if wait_id.is_some() { "no such wait" } else { "no wait" };
             Err(Error::new(
@@ -108,7 +109,7 @@ fn intended<'r>(run: &'r Run, wait_id: Option<&str>) -> Result<&'r Wait> {
     }
 }
 
-fn already_settled(wait: &Wait) -> Error {
+fn already_settled(wait: &Wait, caller: &Caller) -> Error {
     let how = match (&wait.answer, wait.state) {
         (Some(answer), _) if answer.response.is_boolean() => {
             format!(
@@ -121,7 +122,8 @@ fn already_settled(wait: &Wait) -> Error {
         (None, WaitState::Closed) => "was closed".to_owned(),
         (None, _) => "has expired".to_owned(),
     };
-    Error::new(Code::RunNotWaiting, format!("the wait of step `{}` {how}", wait.question.step))
+    let step = caller.censor_step(wait.question.step.clone());
+    Error::new(Code::RunNotWaiting, format!("the wait of step `{step}` {how}"))
 }
 
 /// A program that resends an answer blindly must not decide the next question with it.

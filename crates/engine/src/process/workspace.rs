@@ -124,9 +124,21 @@ impl Drop for Workspace {
         let path = std::mem::take(&mut self.path);
         // An empty folder is gone sooner than a thread could be woken for it.
         if let Some(cleaners) = self.cleaners.as_ref().filter(|_| fs::remove_dir(&path).is_err()) {
-            cleaners.spawn_blocking(move || fs::remove_dir_all(path));
+            cleaners.spawn_blocking(move || remove(&path));
         }
     }
+}
+
+/// A command may leave folders that are read-only, as Go's module cache is.
+fn remove(folder: &Path) -> io::Result<()> {
+    fn open_up(folder: &Path) -> io::Result<()> {
+        fs::set_permissions(folder, Permissions::from_mode(0o700))?;
+        let entries = fs::read_dir(folder)?.flatten();
+        let mut folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        folders.try_for_each(|entry| open_up(&entry.path()))
+    }
+    fs::remove_dir_all(folder)
+        .or_else(|_| open_up(folder).and_then(|()| fs::remove_dir_all(folder)))
 }
 
 fn root(engine: &Core, version: &Version) -> PathBuf {
@@ -150,7 +162,7 @@ pub(crate) async fn sweep_workspaces(engine: &Core, version: &Version) {
         for entry in fs::read_dir(root).into_iter().flatten().flatten() {
             let is_ours = entry.file_name().to_string_lossy().starts_with(PASSING);
             if is_ours && is_abandoned(&entry).unwrap_or(false) {
-                fs::remove_dir_all(entry.path()).ok();
+                remove(&entry.path()).ok();
             }
         }
     };

@@ -4,7 +4,7 @@ use super::fork::{self, Fork, Joined};
 use super::{Ended, attribute, brief, enter, run_once};
 use crate::process::{Workspace, read_artifact_file};
 use crate::walk::{Flow, Place, RecordKind, Request};
-use crate::{Code, Error, Result, Status};
+use crate::{Code, Error, Result, Status, caller::keep_private};
 use ratchetflow_plan::{Across, Axis, Scope, Step, as_text, digest, kind_of, parse_json};
 use serde_json::{Map, Value, json};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -117,10 +117,7 @@ async fn cells(at: &Place<'_>, step: &Step, across: &Across, scope: &Scope<'_>) 
         let earlier =
             *seen.entry(identity.clone()).and_modify(|earlier| *earlier += 1).or_default();
         if earlier > 0 && !folder.is_empty() {
-            return Err(Error::new(
-                Code::InvalidArtifact,
-                format!("two cells would put their outputs in `{folder}`"),
-            ));
+            return Err(misnamed("two cells would put their outputs in one folder", &folder));
         }
         let name = match &across.cell_name {
             Some(template) => template.render(&scope.branch().with("vars", vars.clone()))?,
@@ -163,14 +160,17 @@ fn folder(vars: &Map<String, Value>) -> Result<String> {
             || text.contains(['/', '\0'])
             || text.len() > 255 =>
         {
-            Err(Error::new(
-                Code::InvalidArtifact,
-                format!("a value of `{var}` cannot name a folder of its `outputs`: {text:.80?}"),
-            ))
+            let why = format!("a value of `{var}` cannot name a folder of its `outputs`");
+            Err(misnamed(&why, &text))
         }
         text => Ok(text),
     };
     Ok(vars.iter().map(part).collect::<Result<Vec<_>>>()?.join("/"))
+}
+
+fn misnamed(why: &str, folder: &str) -> Error {
+    let message = format!("{why}: {folder:.80?}");
+    keep_private(Error::new(Code::InvalidArtifact, &message), &message, why)
 }
 
 /// One artifact, with a folder for each cell that succeeded.

@@ -2,7 +2,7 @@
 
 use super::{Fields, hooks, result, route, timeout};
 use crate::walk::{Clock, Failure, Flow, Place, RecordKind, Request, Stop};
-use crate::{Code, Error, Result, triggers};
+use crate::{Code, Error, Result, caller::keep_private, triggers};
 use ratchetflow_plan::{Binding, Job, JobExpectations, Scope};
 use serde_json::{Value, json};
 
@@ -90,15 +90,17 @@ pub(crate) fn check_expectations(
     log: &[String],
     error: Option<&Error>,
 ) -> Result<()> {
-    let why = match (error, expect.succeeds, &expect.execution) {
-        (Some(error), None | Some(true), _) => return Err(error.clone()),
-        (None, Some(false), _) => "`outcome` is `failed`, but the job succeeded".to_owned(),
-        (_, _, Some(expected)) if expected != log => format!(
-            "`execution` is [{}], but what ran is [{}]",
-            expected.join(", "),
-            log.join(", ")
-        ),
-        _ => return Ok(()),
+    let unmet = |why: &str| {
+        Error::new(Code::JobAssertionFailed, format!("the job's `assert` does not hold: {why}"))
     };
-    Err(Error::new(Code::JobAssertionFailed, format!("the job's `assert` does not hold: {why}")))
+    match (error, expect.succeeds, &expect.execution) {
+        (Some(error), None | Some(true), _) => Err(error.clone()),
+        (None, Some(false), _) => Err(unmet("`outcome` is `failed`, but the job succeeded")),
+        (_, _, Some(expected)) if expected != log => {
+            let (expected, log) = (expected.join(", "), log.join(", "));
+            let why = format!("`execution` is [{expected}], but what ran is [{log}]");
+            Err(keep_private(unmet(&why), &why, "what ran differs from its `execution`"))
+        }
+        _ => Ok(()),
+    }
 }

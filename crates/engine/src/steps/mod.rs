@@ -27,7 +27,7 @@ mod timeout;
 pub(crate) use job::{LOG, VERSIONS, check_expectations, run_job};
 
 use crate::Status;
-use crate::caller::name_cell;
+use crate::caller::keep_private;
 use crate::process::Desk;
 use crate::walk::{Class, Failure, Flow, Place, RecordKind, Request, Stop};
 use futures::{FutureExt, future::BoxFuture};
@@ -129,7 +129,8 @@ fn attribute(at: &Place, step: &Step, stop: Stop) -> Stop {
     };
     failure.error = failure.error.within(format_args!("step `{}`", at.step));
     if *at.step != step.name {
-        failure.error = name_cell(failure.error, &at.step, &step.name);
+        let [cell, name] = [&*at.step, &step.name].map(|name| format!("`{name}`"));
+        failure.error = keep_private(failure.error, &cell, &name);
     }
     let noted =
         at.child("#end").note(&Request::new(RecordKind::Step, Value::Null), || Err(failure));

@@ -1,7 +1,7 @@
 //! The versions that each get could fetch, and the combinations that `passed` allows.
 
 use crate::{Code, Error, Result};
-use ratchetflow_plan::{Get, Job, Resource, Selection, as_text};
+use ratchetflow_plan::{Get, Job, Selection, as_text};
 use ratchetflow_store::{Seen, Store, Take};
 use serde_json::{Value, json};
 use std::collections::{HashMap, HashSet};
@@ -37,13 +37,14 @@ impl<'j> Offer<'j> {
                 digest: digest.clone(),
                 body: body.clone(),
                 is_taken: false,
+                is_late: false,
             })
             .collect();
         if offer.versions.is_empty() {
             let mut history = store.history(&get.resource.name, &job.name).await?;
             history.retain(|seen| offer.admits(&seen.digest, &seen.body));
-            if get.version == Selection::Latest && get.passed.is_empty() {
-                end_at_newest(&mut history, store, &get.resource).await?;
+            if get.version == Selection::Latest {
+                history.sort_by_key(|seen| !seen.is_late);
             }
             offer.versions = history;
         }
@@ -113,15 +114,6 @@ impl<'j> Offer<'j> {
             format!("resource `{}` has no version{which}", self.get.resource.name),
         ))
     }
-}
-
-/// The history is in the order of first sight, in which an old version that turns up late is last.
-async fn end_at_newest(history: &mut Vec<Seen>, store: &Store, resource: &Resource) -> Result<()> {
-    let newest = store.poll_cursor(&resource.name).await?.map(|newest| resource.identify(&newest));
-    if let Some(last) = history.iter().rposition(|seen| Some(&seen.digest) == newest.as_ref()) {
-        history.truncate(last + 1);
-    }
-    Ok(())
 }
 
 type Preference<'p> = &'p dyn Fn(usize) -> Box<dyn Iterator<Item = usize>>;

@@ -4,7 +4,7 @@ use crate::support::*;
 use std::{fs, path::Path};
 
 /// Its hash is in the states here, and nowhere else.
-const TOKEN: &str = "wft_HGSG49FiRo8q7RaIyE1P62ipYTJloPX7sPqVg05M";
+const TOKEN: &str = "wft_qo6qMFLXqpXV3p8apRGPo09IAgRQNf1lyhiCB20Z";
 
 #[test]
 fn a_waiting_run_finishes_with_its_token_answers_and_artifacts() {

@@ -1,8 +1,18 @@
-//! Files that a crash leaves whole.
+//! The text files that people keep.
 
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::path::Path;
+
+/// Its error tells a person how to mend a file in another encoding.
+pub fn read_text(source: impl io::Read) -> io::Result<String> {
+    io::read_to_string(source).map_err(|error| match error.kind() {
+        io::ErrorKind::InvalidData => {
+            io::Error::other("it is in another encoding, such as UTF-16; save it as UTF-8")
+        }
+        _ => error,
+    })
+}
 
 /// Gives the file this text and mode, atomically, and returns once that is on disk.
 pub fn replace_file(path: &Path, text: &str, permissions: Permissions) -> io::Result<()> {
