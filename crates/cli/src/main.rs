@@ -17,6 +17,8 @@ use tracing::Level;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+/// Freed memory goes back to the system this soon. Later raises the peak, and at once costs time.
+const PURGE_DELAY_MS: std::ffi::c_long = 10;
 
 /// Durable workflows over MCP
 #[derive(Parser)]
@@ -63,6 +65,7 @@ fn command() -> clap::Command {
 }
 
 fn main() {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, PURGE_DELAY_MS);
     let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     telemetry::start_logs(cli.log, cli.log_format == "json");
     let as_json = cli.json;

@@ -33,7 +33,7 @@ impl Store {
 
 pub(crate) async fn sweep(tx: &mut Tx<'_>) -> Result<()> {
     tx.execute("DELETE FROM rate_events WHERE at + 60000 < ?2", &[&Now]).await?;
-    let sql = "DELETE FROM rates WHERE NOT EXISTS (SELECT 1 FROM rate_events
-               WHERE subject = rates.subject)";
+    let sql = "DELETE FROM rates
+               WHERE NOT EXISTS (SELECT 1 FROM rate_events WHERE subject = rates.subject)";
     tx.execute(sql, &[]).await.map(drop)
 }

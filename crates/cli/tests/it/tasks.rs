@@ -123,10 +123,10 @@ fn a_crash_makes_a_writing_command_uncertain_and_repeats_a_reading_one() {
         let project = project.on_sqlite();
         let running = project.spawn("run", &[]);
         project.await_file("ledger");
-// A read does not wait for its run to be stored.
-let run = &project.await_run("running");
-drop(running);
-project.write("go", "");
+        // A read does not wait for its run to be stored.
+        let run = &project.await_run("running");
+        drop(running);
+        project.write("go", "");
         project.cli("inbox", &[]).says("no process is working on run");
         let resumed = project.resume(run, &[]);
         if effect == "write" {

@@ -17,11 +17,9 @@ impl Calls<'_> {
     }
 
     pub(super) fn forced(&self) -> Option<Demand> {
-        self.unmet_choice().or(self
-            .tools
-            .iter()
-            .any(|tool| tool.grant.is_none() && tool.name == FINAL_RESULT)
-            .then_some(Demand::AnyCall))
+        let ends_by_tool =
+            self.tools.iter().any(|tool| tool.grant.is_none() && tool.name == FINAL_RESULT);
+        self.unmet_choice().or(ends_by_tool.then_some(Demand::AnyCall))
     }
 
     pub(super) fn unmet_tool(&self) -> Option<String> {
