@@ -29,11 +29,11 @@ def write(plan: list[Any], **top: Any) -> None:
     Path("p.yml").write_text(json.dumps({"jobs": [{"name": "j", "plan": plan}], **top}, indent=1))
 
 
-def cli(*words: str, stdin: str = "", exits: int = 0) -> str:
+def cli(*words: str, stdin: str = "") -> str:
     done = subprocess.run(
         ["ratchetflow", *words], input=stdin, capture_output=True, text=True, check=False
     )
-    if done.returncode != exits:
+    if done.returncode:
         raise RuntimeError(done.stderr[-2000:])
     return done.stdout.strip()
 

@@ -6,9 +6,8 @@ pub use ratchetflow::words::{brief, duration, plain, readable};
 use ratchetflow::{Error, Status};
 use serde::Serialize;
 use serde_json::Value;
-use tracing::Level;
-
 use std::io::{IsTerminal, Write, stdout};
+use tracing::Level;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exit {

@@ -2,10 +2,10 @@
 
 use crate::output::{self, shell_word};
 use clap::builder::BoolishValueParser;
-use ratchetflow::gate::read_text;
+use ratchetflow::gate::read_file;
 use ratchetflow::plan::{Job, Plan, parse_duration, read_vars};
 use ratchetflow::{Caller, Engine, Error, Options, PipelineFile, Result, State};
-use std::{fs, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -64,9 +64,7 @@ impl Target {
         let mut file = PipelineFile::at(&self.file)?;
         if let Some(path) = &self.settings.vars_file {
             let name = path.to_string_lossy();
-            let text = fs::File::open(path)
-                .and_then(read_text)
-                .map_err(|error| Error::unreadable(&name, error))?;
+            let text = read_file(path).map_err(|error| Error::unreadable(&name, error))?;
             file.vars = read_vars(&name, &text)?;
         }
         file.vars.extend(

@@ -113,7 +113,7 @@ impl PipelineFile {
         if about.len() > FILE_LIMIT_BYTES as u64 {
             return Err(io::Error::other("it is over the limit of 4 MiB"));
         }
-        fs::File::open(path).and_then(ratchetflow_gate::read_text)
+        ratchetflow_gate::read_file(&path)
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::Secrets;
 use ratchetflow_plan::{Error, Result, Setting};
 use std::path::{Path, PathBuf};
-use std::{collections::HashMap, fs, io::ErrorKind};
+use std::{collections::HashMap, io::ErrorKind};
 
 /// All that a child gets without asking.
 const INHERITED: &[&str] = &[
@@ -112,7 +112,7 @@ impl Environment {
 
 fn read_dotenv(path: &Path) -> Result<HashMap<String, String>> {
     let refuse = |why: String| Error::configuration(format!("{}: {why}", path.display()));
-    let text = match fs::File::open(path).and_then(crate::read_text) {
+    let text = match crate::read_file(path) {
         Err(error) if error.kind() == ErrorKind::NotFound || path.is_dir() => String::new(),
         other => other.map_err(|error| refuse(error.to_string()))?,
     };

@@ -14,6 +14,10 @@ pub fn read_text(source: impl io::Read) -> io::Result<String> {
     })
 }
 
+pub fn read_file(path: &Path) -> io::Result<String> {
+    File::open(path).and_then(read_text)
+}
+
 /// Gives the file this text and mode, atomically, and returns once that is on disk.
 pub fn replace_file(path: &Path, text: &str, permissions: Permissions) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;

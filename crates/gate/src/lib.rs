@@ -28,7 +28,7 @@ mod tools;
 pub use call::{Admitted, Call, Identity, Repeat, Round, SessionUse, check_policy};
 pub use environment::Environment;
 pub use fault::{Fate, Fault, root_cause};
-pub use files::{read_text, replace_file};
+pub use files::{read_file, read_text, replace_file};
 pub use handler::{Asker, Elicitation};
 pub use http::{http_client, retry_after};
 pub use process_group::ProcessGroup;

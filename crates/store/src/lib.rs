@@ -48,7 +48,7 @@ pub use waits::{Answer, Question, Wait, WaitKind, WaitState};
 use futures::future::BoxFuture;
 use postgres::Mode;
 use ratchetflow_plan::Result;
-use sql::{FromRow, Params, Tx, as_params};
+use sql::{FromRow, Params, Tx, as_params, to_owned_params};
 use std::{path::Path, sync::Arc};
 use tokio::sync::Notify;
 
@@ -141,7 +141,7 @@ impl Store {
 
     /// A write of one statement. False if it changed no row.
     async fn change(&self, sql: &'static str, params: Params<'_>) -> Result<bool> {
-        let params: Vec<_> = params.iter().map(|param| param.to_owned_param()).collect();
+        let params = to_owned_params(params);
         self.write(work!(|tx| Ok(tx.execute(sql, &as_params(&params)).await? > 0))).await
     }
 
@@ -151,7 +151,7 @@ impl Store {
         sql: &'static str,
         params: Params<'_>,
     ) -> Result<Vec<T>> {
-        let params: Vec<_> = params.iter().map(|param| param.to_owned_param()).collect();
+        let params = to_owned_params(params);
         self.read(work!(|tx| tx.all(sql, &as_params(&params)).await)).await
     }
 

@@ -10,7 +10,6 @@ use std::collections::HashSet;
 pub struct ResourceState {
     pub name: String,
     pub due_at: Millis,
-
     pub succeeded_at: Option<Millis>,
     pub failed_at: Option<Millis>,
     pub error: Option<Error>,
@@ -23,7 +22,6 @@ impl FromRow for ResourceState {
         Ok(Self {
             name: row.next()?,
             due_at: row.next()?,
-
             succeeded_at: row.next()?,
             failed_at: row.next()?,
             error: row.json()?,

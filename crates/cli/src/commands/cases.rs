@@ -4,7 +4,7 @@ use crate::conduct::next_signal;
 use crate::output::{self, Exit, brief, duration};
 use futures::{StreamExt, TryStreamExt, stream};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
-use ratchetflow::gate::read_text;
+use ratchetflow::gate::read_file;
 use ratchetflow::plan::{Plan, case::Case, read_cases};
 use ratchetflow::{Engine, Error, Result, Verdict};
 use serde_json::{Value, json};
@@ -92,8 +92,7 @@ fn read(path: &Path, plan: &Plan) -> Result<Vec<Case>> {
     }
     let mut cases = Vec::new();
     for file in files {
-        let text =
-            fs::File::open(&file).and_then(read_text).map_err(|error| unreadable(&file, error))?;
+        let text = read_file(&file).map_err(|error| unreadable(&file, error))?;
         cases.extend(read_cases(&file.to_string_lossy(), &text, plan)?);
     }
     Some(cases)

@@ -12,7 +12,6 @@ use genai::chat::{ChatMessage, ChatRequest, MessageContent, ToolResponse};
 use ratchetflow_plan::{Agent, Builtin, OutputMode, Schema, Scope, digest, parse_json};
 use serde::Deserialize;
 use serde_json::{Value, json};
-
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// How often the model is reminded of a tool or a file that is due, and of the schema.

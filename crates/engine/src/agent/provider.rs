@@ -5,7 +5,6 @@ use super::question::{Demand, Question, prepare};
 use super::reply::{explain, passing, provider_error, read, unusable};
 use crate::engine::Core;
 use crate::telemetry::METRICS;
-
 use crate::walk::{Failure, Place};
 use crate::{Code, Error, Result};
 use genai::chat::ChatRequest;

@@ -71,8 +71,9 @@ pub fn json_schema() -> Value {
     };
     let mut definitions: Map<_, _> = SHAPES.iter().map(define).collect();
     let kinds = step_shapes().map(|(key, shape)| {
-json!({"required": [key], "allOf": [type_schema(&format!("#{}", shape.id))]})
-});
+        let shape = type_schema(&format!("#{}", shape.id));
+        json!({"required": [key], "allOf": [shape]})
+    });
     definitions.insert("step".into(), json!({"anyOf": kinds.collect::<Vec<_>>()}));
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",

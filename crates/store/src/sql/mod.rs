@@ -53,7 +53,7 @@ impl Tx<'_> {
     /// Keeps out every other transaction that asks for this name, until this one ends.
     /// SQLite's writers are alone anyway.
     pub(crate) async fn exclude(&mut self, name: &str) -> Result<()> {
-        self.on_postgres(postgres::EXCLUDE, &[&name.to_owned()]).await
+        self.on_postgres(postgres::EXCLUDE, &[&name]).await
     }
 
     /// Has the other nodes look for work once this commits. On one machine they look often enough.
@@ -131,6 +131,10 @@ pub(crate) fn unavailable(why: impl fmt::Display) -> Error {
 }
 
 pub(crate) type Owned = Box<dyn ToCell + Send + Sync>;
+
+pub(crate) fn to_owned_params(params: Params) -> Vec<Owned> {
+    params.iter().map(|param| param.to_owned_param()).collect()
+}
 
 pub(crate) fn as_params(owned: &[Owned]) -> Vec<&(dyn ToCell + Sync)> {
     owned.iter().map(|param| &**param as _).collect()

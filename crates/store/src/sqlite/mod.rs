@@ -124,7 +124,7 @@ fn connect(directory: &Path) -> Result<Connection> {
     // A large transaction keeps up to 64 MiB of pages, which it would otherwise write many times.
     let settings = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY;
         PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432;
-                    PRAGMA cache_spill = 16384";
+        PRAGMA cache_spill = 16384";
     connection.execute_batch(settings).map_err(explain)?;
     Ok(connection)
 }

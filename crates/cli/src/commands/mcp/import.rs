@@ -1,9 +1,8 @@
 //! An MCP client's `mcpServers` as our `mcp_servers`. What may be a secret becomes `$NAME`.
 
 use crate::output::{self, Exit, plain};
-use ratchetflow::gate::{is_credential_name, read_text};
+use ratchetflow::gate::{is_credential_name, read_file};
 use ratchetflow::plan::{as_text, check_endpoint, parse_json};
-
 use ratchetflow::{Error, Result};
 use serde_json::{Map, Value, json};
 use std::{collections::BTreeMap, path::PathBuf};
@@ -17,9 +16,7 @@ pub struct Args {
 
 pub fn run(Args { file }: Args, as_json: bool) -> Result<Exit> {
     let refuse = |why: String| Error::configuration(format!("{}: {why}", file.display()));
-    let text = std::fs::File::open(&file)
-        .and_then(read_text)
-        .map_err(|error| refuse(error.to_string()))?;
+    let text = read_file(&file).map_err(|error| refuse(error.to_string()))?;
     let client = parse_json(&text).map_err(refuse)?;
     let listed = client["mcpServers"].as_object().or(client["servers"].as_object());
     let listed = listed.ok_or_else(|| refuse("it has no `mcpServers`".into()))?;
