@@ -63,7 +63,7 @@ fn an_approval_after_a_step_that_ran_again_is_asked_again() {
 fn only_the_failed_cells_and_no_loser_of_a_race_run_again() {
     let project = Project::job("
 plan:
-- race: {steps: [{task: loser, run: 'echo loser >> ~/ledger; sleep 60'}, {task: winner, run: 'until [ -e ~/ledger ]; do sleep 0.02; done'}]}
+- race: {steps: [{task: loser, run: 'echo loser >> ~/ledger; sleep 60'}, {task: winner, run: 'until [ -s ~/ledger ]; do sleep 0.02; done'}]}
 - {task: cell, across: [{var: n, values: [1, 2, 3]}], run: 'echo {{ .vars.n }} >> ~/ledger; [ {{ .vars.n }} != 2 -o -e ~/fixed ]'}");
     let run = project.run(json!({})).exits(1).json();
     let run = project.resume(&run, &[]).exits(1).json();
