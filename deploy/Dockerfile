@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile .
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-bookworm AS build
 COPY . /source
 RUN cargo install --locked --path /source/crates/cli --root /usr/local
 
