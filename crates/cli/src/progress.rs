@@ -75,7 +75,7 @@ pub fn headline(record: &Record) -> Option<String> {
         (_, Outcome::Intent) => format!("→ {step}"),
         (_, Outcome::Done(_)) => format!("✓ {step}  {took}"),
         (RecordKind::Step, Outcome::Failed(failure)) => {
-            let cause = failure.error.message.split_once("`: ").map_or("", |(_, cause)| cause);
+            let cause = failure.error.message.split_once("`: ").map_or_default(|(_, cause)| cause);
             format!("✗ {step}  {}: {}", ratchetflow::Status::from(failure.class), brief(cause, 160))
         }
         (_, Outcome::Failed(failure)) => format!("✗ {step}  {took}  {}", failure.error.code),

@@ -27,7 +27,7 @@ pub fn block_on<F: Future<Output: Send>>(work: impl FnOnce() -> F + Send) -> Res
 
 fn build() -> io::Result<Runtime> {
     // One core is left to the state's writer, which every run waits for.
-    let workers = thread::available_parallelism().map_or(0, |cores| cores.get() - 1);
+    let workers = thread::available_parallelism().map_or_default(|cores| cores.get() - 1);
     let mut builder =
         if workers > 1 { Builder::new_multi_thread() } else { Builder::new_current_thread() };
     builder.worker_threads(workers.max(1)).thread_stack_size(STACK_BYTES);

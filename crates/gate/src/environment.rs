@@ -120,7 +120,7 @@ fn read_dotenv(path: &Path) -> Result<HashMap<String, String>> {
     entries.collect::<Result<_, _>>().map_err(|error| match error {
         // The library's message quotes the line, which may hold a secret.
         dotenvy::Error::LineParse(rest, _) => {
-            let before = text.find(rest.trim_end()).map_or("", |start| &text[..start]);
+            let before = text.find(rest.trim_end()).map_or_default(|start| &text[..start]);
             let line = before.matches('\n').count() + 1;
             refuse(format!(
                 "line {line} is not NAME=value; a name is letters, digits and `_`, \

@@ -53,7 +53,7 @@ impl Fault {
     }
 
     pub(crate) fn oversized(limit: usize, size: Option<u64>) -> Self {
-        let size = size.map_or(String::new(), |size| format!(" of {size} bytes"));
+        let size = size.map_or_default(|size| format!(" of {size} bytes"));
         let message =
             format!("its reply{size} is over the limit of {limit} (`output_limit_bytes`)");
         Self::new(Fate::Answered, Code::ToolOutputLimitExceeded, message)

@@ -61,7 +61,7 @@ impl Secrets {
     pub(crate) fn add_if_named_like_one(&self, name: &str, value: &str) {
         if is_credential_name(name) {
             self.learn(value, 8, false);
-            self.learn(value.split_once(' ').map_or("", |(_scheme, token)| token), 8, false);
+            self.learn(value.split_once(' ').map_or_default(|(_scheme, token)| token), 8, false);
             // A command's output is shown line by line.
             value
                 .lines()

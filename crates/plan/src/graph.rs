@@ -144,7 +144,10 @@ fn action(kind: &StepKind) -> String {
         StepKind::Ask(_) => "question".into(),
         StepKind::Task(task) => format!("command ({})", task.effect),
         StepKind::Agent(step) => {
-            format!("agent on {}", step.agent.models.first().map_or("", |model| &model.name))
+            format!(
+                "agent on {}",
+                step.agent.models.first().map_or_default(|model| model.name.as_str())
+            )
         }
         StepKind::Get(get) => {
             format!("get {}{}", get.resource.name, if get.trigger { " (trigger)" } else { "" })

@@ -9,7 +9,7 @@ pub type Millis = i64;
 static OFFSET: AtomicI64 = AtomicI64::new(0);
 
 pub fn now() -> Millis {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
+    SystemTime::UNIX_EPOCH.elapsed().map_or_default(|since| since.as_millis() as Millis)
         + OFFSET.load(Relaxed)
 }
 

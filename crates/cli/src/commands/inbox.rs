@@ -27,7 +27,7 @@ pub async fn run(Args { target, limit }: Args, as_json: bool) -> Result<Exit> {
         return Ok(Exit::Succeeded);
     }
     for (run_id, wait) in &waits {
-        let deadline = wait.expires_at.as_ref().map_or(String::new(), |at| format!(", until {at}"));
+        let deadline = wait.expires_at.as_ref().map_or_default(|at| format!(", until {at}"));
         output::data(format!(
             "run {run_id}  ({}{deadline})  wait {}\n{}\n",
             wait.kind,

@@ -134,7 +134,7 @@ async fn open(
     let options = Options {
         serves: if args.jobs.is_empty() { Serves::All } else { Serves::Only(args.jobs.clone()) },
         // Each client starts a stdio server of its own, which must not also start runs.
-        poll_interval: Some(args.interval).filter(|_| !args.stdio && !args.no_watch),
+        poll_interval: (!args.stdio && !args.no_watch).then_some(args.interval),
         reloads: !args.no_watch && !is_deployed,
         follows_deployments: is_deployed,
         public_url: base_url.clone(),

@@ -78,7 +78,7 @@ async fn the_authorizer_is_asked_before_each_try_and_a_denied_call_is_never_sent
         *asked.lock() += 1;
         let is_allowed = *asked.lock() == 1
             && (&*call.context.step, call.context.identity) == ("read", tenant("a"));
-        async move { is_allowed.then_some(()).ok_or(Error::configuration("no")) }
+        async move { is_allowed.ok_or(Error::configuration("no")) }
     });
     let app =
         open(&Project::calling(&fake, "retry: {max_attempts: 5}", READ), plugins).await.unwrap();

@@ -188,7 +188,7 @@ fn the_page_of_commands_is_current() {
         );
         let listed = help
             .split_once("Commands:\n")
-            .map_or("", |(_, rest)| rest)
+            .map_or_default(|(_, rest)| rest)
             .lines()
             .take_while(|line| !line.is_empty());
         for name in listed

@@ -8,7 +8,7 @@ pub fn problems(pipeline: &str) -> Vec<String> {
         .cli("validate", &["--json", "--syntax-only"])
         .fails(2, "INVALID_CONFIGURATION");
     let describe = |problem: &Value| {
-        let help = problem["help"].as_str().map_or(String::new(), |help| format!(" ({help})"));
+        let help = problem["help"].as_str().map_or_default(|help| format!(" ({help})"));
         format!(
             "{}:{} {}{help}",
             problem["line"],

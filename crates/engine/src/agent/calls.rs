@@ -316,7 +316,7 @@ async fn call_server(
     setting: &Setting<'_>,
 ) -> Flow<Value> {
     let only_reads = server.declared_effect(&tool.listed.name) == Some(Effect::Read);
-    let bench = Some(setting.bench).filter(|_| server.workspace_folder().is_some());
+    let bench = server.workspace_folder().is_some().then_some(setting.bench);
     let call = ToolCall {
         server,
         tool: &tool.listed.name,
@@ -346,6 +346,6 @@ fn for_model(reply: &Value) -> Value {
         text.map_or_else(|| format!("[{} left out]", name.unwrap_or("a block")), str::to_owned)
     };
     let content: Vec<_> = reply["content"].as_array().into_iter().flatten().map(block).collect();
-    let structured = Some(&reply["result"]).filter(|_| reply["from_text"] != true);
+    let structured = (reply["from_text"] != true).then_some(&reply["result"]);
     json!({"structured_content": structured, "content": content.join("\n")})
 }

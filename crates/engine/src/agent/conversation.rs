@@ -385,7 +385,7 @@ fn unmet(tool: &str) -> Error {
 /// Models like to put JSON in a code fence.
 fn result_of(text: &str, schema: Option<&Schema>) -> Result<Value, String> {
     let Some(schema) = schema else { return Ok(text.trim().into()) };
-    let fenced = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    let fenced = text.trim().strip_circumfix("```", "```");
     let value = parse_json(fenced.map_or(text, |inner| inner.trim_start_matches("json")))?;
     schema.check(&value).map(|()| value)
 }

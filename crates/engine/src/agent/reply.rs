@@ -25,7 +25,7 @@ pub(super) fn read(model: &Model, response: genai::chat::ChatResponse) -> Result
 
 pub(super) fn unusable(model: &Model, body: &Value) -> Failure {
     let cause = cause(body).or(body["candidates"][0]["finishReason"].as_str().map(str::to_owned));
-    let cause = cause.map_or(String::new(), |cause| format!(": {cause}"));
+    let cause = cause.map_or_default(|cause| format!(": {cause}"));
     passing(provider_error(model, format!("its reply has no content{cause}")), None)
 }
 
@@ -44,7 +44,7 @@ pub(super) fn explain(model: &Model, error: webc::Error) -> Failure {
     let cause = serde_json::from_str(&body)
         .ok()
         .and_then(|body| cause(&body))
-        .map_or(String::new(), |cause| format!(": {cause}"));
+        .map_or_default(|cause| format!(": {cause}"));
     let error = provider_error(model, format!("it answered HTTP {status}{cause}"))
         .with_detail("status", status.as_u16());
     match status.as_u16() {

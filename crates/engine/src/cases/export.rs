@@ -155,7 +155,7 @@ fn add_call(
             return Ok(None);
         }
         Some((Code::ToolError, error)) => {
-            json!({"error": error.message.split_once("`: ").map_or("", |(_, said)| said)})
+            json!({"error": error.message.split_once("`: ").map_or_default(|(_, said)| said)})
         }
         Some((Code::Timeout, _)) => {
             json!({"broken": true, "delay": server.request_timeout.as_secs() + 1})

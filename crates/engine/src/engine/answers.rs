@@ -21,7 +21,7 @@ impl Engine {
         let run = self.visible_run(run_id, caller).await?;
         let wait = intended(&run, response.wait_id.as_deref(), caller)?;
         caller.check_may_answer(wait)?;
-        if json_size(&response.value) + response.comment.as_ref().map_or(0, String::len)
+        if json_size(&response.value) + response.comment.as_ref().map_or_default(String::len)
             > super::start::INPUT_LIMIT_BYTES
         {
             return Err(Error::new(

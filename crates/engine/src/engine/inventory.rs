@@ -94,7 +94,7 @@ fn describe(transport: &Transport) -> (&'static str, String, String) {
         Transport::Stdio(stdio) => {
             let words: Vec<_> =
                 [&stdio.command].into_iter().chain(&stdio.args).map(ToString::to_string).collect();
-            let cwd = stdio.cwd.as_ref().map_or(String::new(), |cwd| format!(" (cwd: {cwd})"));
+            let cwd = stdio.cwd.as_ref().map_or_default(|cwd| format!(" (cwd: {cwd})"));
             ("stdio", words.join(" ") + &cwd, "none".to_owned())
         }
     }

@@ -38,9 +38,7 @@ impl Engine {
 
     pub async fn remove_user(&self, name: &str) -> Result<()> {
         let removed = is_name(name) && self.0.store.remove_user(name).await?;
-        removed
-            .then_some(())
-            .ok_or_else(|| Error::new(Code::NotFound, format!("there is no user {name:?}")))
+        removed.ok_or_else(|| Error::new(Code::NotFound, format!("there is no user {name:?}")))
     }
 
     /// While there is no user, a secret that [`Self::set_up`] takes once.

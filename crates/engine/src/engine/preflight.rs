@@ -180,7 +180,7 @@ async fn check_calls(server: &Arc<Server>, calls: &[&ToolUse]) -> Result<Vec<Err
         let (unsent, sent) = (unsent.join(", "), sent.join(", "));
         let why =
             format!("it requires [{unsent}], which this call never sends (it sends: [{sent}])");
-        let hint = call.hint.as_ref().map_or(String::new(), |hint| format!("; {hint}"));
+        let hint = call.hint.as_ref().map_or_default(|hint| format!("; {hint}"));
         Err(Error::new(
             Code::InvalidArguments,
             format!("{}: tool `{}` of {server}: {why}{hint}", call.user, call.tool),

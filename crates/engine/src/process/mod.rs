@@ -76,7 +76,8 @@ impl<'i> Invocation<'i> {
                     Some(bench) => bench.workspace(at).await?,
                     None => desk.get_or_try_init(new).await?.clone(),
                 };
-                let directory = workspace.path().join(self.bench.map_or("", |bench| &bench.dir));
+                let directory =
+                    workspace.path().join(self.bench.map_or_default(|bench| bench.dir.as_str()));
                 let shell = Shell {
                     script: &self.script,
                     env: self.env,

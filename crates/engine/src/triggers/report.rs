@@ -39,7 +39,7 @@ impl Engine {
                 queued_runs: queues
                     .iter()
                     .find(|(name, _)| *name == job.name)
-                    .map_or(0, |(_, count)| *count),
+                    .map_or_default(|(_, count)| *count),
                 schedule: job.schedule.as_ref().map(|schedule| schedule.text.clone()),
                 next_scheduled_at: job
                     .schedule
@@ -66,6 +66,6 @@ fn report(resource: &Resource, states: &[ResourceState]) -> ResourceReport {
         last_success_at: state.and_then(|state| state.succeeded_at).map(timestamp),
         last_error_at: state.and_then(|state| state.failed_at).map(timestamp),
         last_error: state.and_then(|state| state.error.clone()),
-        failures: state.map_or(0, |state| state.failures),
+        failures: state.map_or_default(|state| state.failures),
     }
 }

@@ -156,7 +156,7 @@ impl Core {
             let due_at = states
                 .iter()
                 .find(|state| state.name == resource.name)
-                .map_or(0, |state| state.due_at);
+                .map_or_default(|state| state.due_at);
             let now = store::now();
             let every = resource.check_every.unwrap_or(interval).as_millis() as Millis;
             // A turn more than one interval away means that the clock or the interval has changed.

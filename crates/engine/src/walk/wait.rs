@@ -147,6 +147,6 @@ pub(crate) fn require_yes(answer: Answer) -> Flow<Answer> {
     if answer.response == true {
         return Ok(answer);
     }
-    let comment = answer.comment.map_or(String::new(), |comment| format!(": {comment}"));
+    let comment = answer.comment.map_or_default(|comment| format!(": {comment}"));
     Err(Error::new(Code::Rejected, format!("rejected by {}{comment}", answer.by)).into())
 }

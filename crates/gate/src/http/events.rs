@@ -41,7 +41,7 @@ pub(super) fn read(
 
 fn add_field(event: &mut Sse, line: &str) {
     let (name, value) = line.split_once(':').unwrap_or((line, ""));
-    let value = value.strip_prefix(' ').unwrap_or(value);
+    let value = value.trim_prefix(' ');
     match (name, &mut event.data) {
         ("data", Some(data)) => data.extend(["\n", value]),
         ("data", None) => event.data = Some(value.to_owned()),

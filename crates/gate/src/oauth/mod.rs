@@ -64,5 +64,5 @@ impl Grant {
 }
 
 fn now() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64)
+    SystemTime::UNIX_EPOCH.elapsed().map_or_default(|since| since.as_millis() as i64)
 }

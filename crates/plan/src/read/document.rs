@@ -80,8 +80,8 @@ impl Document {
     }
 
     fn line_around(&self, offset: usize) -> Range<usize> {
-        let start = self.text[..offset].rfind('\n').map_or(0, |newline| newline + 1);
-        let length = self.text[start..].lines().next().map_or(0, str::len);
+        let start = self.text[..offset].rfind('\n').map_or_default(|newline| newline + 1);
+        let length = self.text[start..].lines().next().map_or_default(str::len);
         start..start + length
     }
 

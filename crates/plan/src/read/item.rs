@@ -48,7 +48,7 @@ impl<'d> Item<'d> {
     }
 
     pub(super) fn key(self) -> &'d str {
-        self.entry.map_or("", |entry| &entry.key)
+        self.entry.map_or_default(|entry| entry.key.as_str())
     }
 
     /// Scalars are marked themselves; maps, lists and absent values by a key.

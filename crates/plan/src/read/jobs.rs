@@ -151,8 +151,10 @@ pub(super) fn tool_name(
     fields: Fields,
     jobs_by_tool: &mut HashMap<String, String>,
 ) -> Option<String> {
-    let at = Some(fields.get("tool_name").or(fields.get("name")).unwrap_or(fields.item))
-        .filter(|_| !job.is_empty())?;
+    if job.is_empty() {
+        return None;
+    }
+    let at = fields.get("tool_name").or(fields.get("name")).unwrap_or(fields.item);
     let tool = match fields.get("tool_name") {
         Some(item) if is_portable(item.text()?, "_-") => item.string()?,
         Some(item) => return item.error("a tool's name is 1 to 64 of A-Z, a-z, 0-9, `_` and `-`"),

@@ -126,7 +126,7 @@ fn setting(item: Item) -> Option<Setting> {
         return Some(Setting::Text(text));
     }
     let name = text.strip_prefix('$').unwrap_or_default();
-    let braced = name.strip_prefix('{').and_then(|name| name.strip_suffix('}'));
+    let braced = name.strip_circumfix('{', '}');
     if let Some(name) = braced.filter(|name| is_variable_name(name)) {
         return item.error_with("a variable takes no braces", &format!("write `${name}`"));
     }

@@ -31,6 +31,6 @@ pub(super) fn read(defaults: Option<Item>, workspace: Option<Item>) -> Settings 
         version_history: count(defaults, "version_history").unwrap_or(1000),
         run_history: count(defaults, "run_history"),
         workspace_root: get(workspace, "root").and_then(Item::string),
-        resource_cache: Some(count(cache, "max_entries").unwrap_or(100)).filter(|_| is_cached),
+        resource_cache: is_cached.then_some(count(cache, "max_entries").unwrap_or(100)),
     }
 }

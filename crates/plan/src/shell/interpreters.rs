@@ -169,9 +169,11 @@ impl Interpreter {
                         program_is_next = true
                     }
                     Some(_) => programs.push(word),
-                    None => programs.extend(Some(word).filter(|_| {
-                        self.takes_bare_program && cluster.is_some() && flag.contains(' ')
-                    })),
+                    None => {
+                        let is_program =
+                            self.takes_bare_program && cluster.is_some() && flag.contains(' ');
+                        programs.extend(is_program.then_some(word));
+                    }
                 }
             } else if std::mem::take(&mut program_is_next)
                 || self.takes_bare_program && programs.is_empty() && !has_file

@@ -66,7 +66,7 @@ pub(super) async fn sign_in(visit: Visit) -> Page {
 }
 
 pub(super) async fn enter_as_guest(visit: Visit) -> Page {
-    visit.app.settings.demo.then_some(()).ok_or_else(no_such_page)?;
+    visit.app.settings.demo.ok_or_else(no_such_page)?;
     enter(&visit, visit.accounts().sign_in_as_guest(&visit.address).await)
 }
 

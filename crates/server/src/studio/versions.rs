@@ -34,7 +34,7 @@ pub(super) async fn show(visit: Visit) -> Page {
     let paths: BTreeSet<_> = before.paths().chain(after.sources.paths()).collect();
     let compare = |path: &str| {
         let [old, new] = [&before, &after.sources]
-            .map(|sources| sources.files.get(path).map_or("", String::as_str));
+            .map(|sources| sources.files.get(path).map_or_default(String::as_str));
         (old != new).then(|| (path.to_owned(), changed_lines(old, new)))
     };
     let files = paths.into_iter().filter_map(compare).collect();

@@ -130,7 +130,7 @@ impl Visit {
     }
 
     pub(super) fn field(&self, name: &str) -> &str {
-        self.fields.get(name).map_or("", String::as_str)
+        self.fields.get(name).map_or_default(String::as_str)
     }
 
     /// None if it is blank.
@@ -139,7 +139,7 @@ impl Visit {
     }
 
     pub(super) fn segment(&self, name: &str) -> &str {
-        self.segments.get(name).map_or("", String::as_str)
+        self.segments.get(name).map_or_default(String::as_str)
     }
 
     pub(super) fn job_url(&self, engine: &Engine, job: &str) -> String {

@@ -111,7 +111,7 @@ struct Variables(BTreeMap<String, (String, String)>);
 impl Variables {
     /// `value` as the pipeline file should spell it.
     fn setting(&mut self, server: &str, key: &str, value: &str, is_secret: bool) -> String {
-        let reference = value.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+        let reference = value.strip_circumfix("${", '}');
         let reference = reference.map(|name| name.trim_start_matches("env:"));
         if let Some(name) =
             reference.filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))

@@ -20,7 +20,7 @@ pub struct Request {
 
 impl Request {
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", String::as_str)
+        self.headers.get(name).map_or_default(String::as_str)
     }
 
     /// A field of the query, or of a form in the body.
@@ -104,7 +104,7 @@ fn read(stream: &TcpStream) -> io::Result<Request> {
     let fields = head.iter().filter_map(|line| line.split_once(": "));
     let headers: HashMap<_, _> =
         fields.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-    let length = headers.get("content-length").map_or(0, |length| length.parse().unwrap());
+    let length = headers.get("content-length").map_or_default(|length| length.parse().unwrap());
     let text = io::read_to_string(reader.take(length))?;
     let json = serde_json::from_str(&text).unwrap_or_default();
     Ok(Request { method: first.next().unwrap(), path: first.next().unwrap(), headers, text, json })

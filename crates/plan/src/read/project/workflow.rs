@@ -99,7 +99,7 @@ pub(super) fn read(
         );
         earlier.insert(current);
         let switch = switch.and_then(|item| view(&mut earlier.iter()).binding(item));
-        taken += flow.as_ref().map_or(0, |flow| flow.steps.len());
+        taken += flow.as_ref().map_or_default(|flow| flow.steps.len());
         if taken > settings.max_steps as usize {
             return fields.item.error(format!(
                 "a run could take {taken} steps by here, over `execution.max_steps`"
