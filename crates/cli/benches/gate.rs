@@ -3,8 +3,8 @@
 #![allow(clippy::print_stdout, clippy::unwrap_used)]
 
 use futures::FutureExt;
-use ratchetflow::gate::{Call, Round, SessionUse};
 use ratchetflow::{Engine, Identity, Options, PipelineFile, State};
+use ratchetflow_gate::{Call, Round, SessionUse};
 use rmcp::model::{CallToolRequestParams, ProtocolVersion};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt};
 use rmcp::transport::StreamableHttpClientTransport;

@@ -17,10 +17,10 @@ pub fn read_json(argument: &str) -> Result<Value> {
         None => Box::new(argument.as_bytes()),
     };
     let mut source = source.take(TEXT_LIMIT_BYTES);
-    let text = ratchetflow::gate::read_text(&mut source);
+    let text = ratchetflow_gate::read_text(&mut source);
     if source.limit() == 0 {
         return Err(Error::new(RunInputTooLarge, "the input is over the limit of 1 MiB"));
     }
-    ratchetflow::plan::parse_json(&text.map_err(unreadable)?)
+    ratchetflow_plan::parse_json(&text.map_err(unreadable)?)
         .map_err(|why| Error::new(RunInputInvalid, format!("the input is not valid JSON: {why}")))
 }

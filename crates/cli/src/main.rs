@@ -1,7 +1,7 @@
 //! The `ratchetflow` command. Data goes to stdout, and progress to stderr.
 
 mod commands;
-mod conduct;
+mod follower;
 mod input;
 mod output;
 mod progress;

@@ -2,9 +2,9 @@
 
 use crate::output::{self, shell_word};
 use clap::builder::BoolishValueParser;
-use ratchetflow::gate::read_file;
-use ratchetflow::plan::{Job, Plan, parse_duration, read_vars};
 use ratchetflow::{Caller, Engine, Error, Options, PipelineFile, Result, State};
+use ratchetflow_gate::read_file;
+use ratchetflow_plan::{Job, Plan, parse_duration, read_vars};
 use std::{path::PathBuf, time::Duration};
 
 #[derive(clap::Args)]
@@ -108,7 +108,7 @@ impl Target {
         let file = self.pipeline()?;
         let version = file.read()?;
         let engine = Engine::open(&file, options).await?;
-        engine.deploy(version).await?;
+        engine.deploy(version, &local_user()).await?;
         Ok(engine)
     }
 
@@ -118,7 +118,7 @@ impl Target {
         let file = self.pipeline()?;
         let engine = Engine::open(&file, options).await?;
         match self.reread(&engine).await {
-            Ok(version) => drop(engine.deploy(version).await?),
+            Ok(version) => drop(engine.deploy(version, &local_user()).await?),
             Err(_) => output::warning(format!(
                 "{} is invalid now; its last good version is used",
                 file.name
@@ -136,7 +136,7 @@ impl Target {
 
     /// A run whose process has died may hide an uncertain write, which only going on reveals.
     pub async fn point_out_stranded_runs(&self, engine: &Engine) -> Result<()> {
-        for run_id in engine.stranded_runs().await?.iter().take(10) {
+        for run_id in engine.stranded_runs(&local_user()).await?.iter().take(10) {
             output::warning(format!(
                 "no process is working on run {run_id}; start `serve`, or: {} --resume {run_id}",
                 self.suggest("run")
@@ -179,7 +179,7 @@ pub fn working_directory() -> Result<PathBuf> {
 }
 
 /// The person at the keyboard, as the record names them.
-pub fn operator() -> Caller {
+pub fn local_user() -> Caller {
     let user = std::env::var("USER").or_else(|_| std::env::var("LOGNAME"));
     Caller::administrator(user.map_or("cli".to_owned(), |user| format!("cli:{user}")))
 }

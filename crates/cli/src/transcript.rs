@@ -1,7 +1,7 @@
 //! All that a run did, as text.
 
 use crate::output::{self, brief};
-use crate::{conduct::describe, progress};
+use crate::{follower::describe, progress};
 use ratchetflow::{Entry, Outcome, Record, RecordKind, Status, Transcript};
 use serde_json::Value;
 

@@ -35,46 +35,54 @@
 //!
 //! Beneath it is the [`Engine`], on which the `ratchetflow` command and its server are built too.
 
-mod agent;
-mod application;
-mod caller;
-mod cases;
-mod engine;
-mod logins;
-mod notify;
-mod pipeline;
-mod plugins;
-mod process;
-mod report;
-mod state;
+// The layers, each of which uses only those after it. `.ci/boundaries` holds them to that.
+mod api;
+
+mod runtime;
+
+mod transcript;
+
 mod steps;
-mod telemetry;
-mod tool_call;
-mod triggers;
+
+mod effects;
+
 mod walk;
+
+mod services;
+
+mod lineage;
+
+mod waits;
+
+mod journal;
+
+mod access;
+
+mod logins;
+mod pipeline;
+mod state;
+mod telemetry;
 pub mod words;
 
-pub use agent::{Part, RequestedCall, Turn};
-pub use application::{Application, Envelope, Prepared, prepare};
-pub use caller::Caller;
-pub use cases::{Difference, Verdict};
-pub use engine::{
-    Access, Engine, Event, INPUT_LIMIT_BYTES, NewToken, Observer, Options, Response, RunHandle,
-    SESSION_LIFE, ServerReport, Start,
+pub use access::Caller;
+pub use api::{
+    Access, Accounts, Application, Connection, Difference, Engine, Envelope, McpServer, NewToken,
+    Prepared, ResourceReport, Response, RunHandle, SESSION_LIFE, ServerReport, Start,
+    TriggerReport, Verdict, prepare,
 };
+pub use effects::resources::Build;
+pub use journal::{Class, Failure, Outcome, Part, Record, RecordKind, RequestedCall, Turn};
 pub use pipeline::{PipelineFile, Version};
-pub use plugins::{Context, Plugins, ProposedCall};
-pub use report::{Entry, RunMetrics, RunResult, RunSummary, Transcript, WaitView, timestamp};
+pub use runtime::{DEFAULT_URL, Options};
+pub use services::{Context, Event, Observer, Plugins, ProposedCall};
 pub use state::State;
+pub use steps::INPUT_LIMIT_BYTES;
 pub use telemetry::{TraceHeaders, metrics_text};
-pub use triggers::{Build, ResourceReport, TriggerReport};
-pub use walk::{Class, Failure, Outcome, Record, RecordKind};
+pub use transcript::{Entry, RunMetrics, RunResult, RunSummary, Transcript, WaitView};
+pub use waits::Expects;
+pub use words::timestamp;
 
-pub use ratchetflow_gate as gate;
+pub use ratchetflow_gate::oauth::{LoginLock, LoginReport, LoginStore, PendingLogin};
 pub use ratchetflow_gate::{CredentialProvider, CredentialScope, Identity, OAuthProvider};
-pub use ratchetflow_plan as plan;
-pub use ratchetflow_plan::{Code, Error, Result};
+pub use ratchetflow_plan::{Code, Error, OAuth, Result};
 pub use ratchetflow_store::{Role, RunFilter, Serves, Status, Token, User, WaitKind, WaitState};
-
-/// Where a server is, unless it is told otherwise.
-pub const DEFAULT_URL: &str = "http://127.0.0.1:8088";

@@ -1,15 +1,18 @@
 //! OAuth logins in a shared state, encrypted with a key that only the nodes have.
 
-use crate::{Code, Error, Result};
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
 use aws_lc_rs::digest::{SHA256, digest};
-use base64::{Engine as _, prelude::BASE64_STANDARD};
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
 use futures::future::BoxFuture;
 use ratchetflow_gate::Environment;
 use ratchetflow_gate::oauth::{LoginLock, LoginStore};
+use ratchetflow_plan::{Code, Error, Result};
 use ratchetflow_store::{self as store, Millis, Store};
-use std::{sync::Arc, time::Duration};
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use std::sync::Arc;
+use std::time::Duration;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 const KEY_VARIABLE: &str = "RATCHETFLOW_LOGIN_KEY";
 /// Longer than a refresh may take, so that only a dead holder loses the lock.

@@ -1,10 +1,12 @@
 //! Where runs and artifacts are kept.
 
-use crate::{Error, PipelineFile, Result};
+use crate::pipeline::PipelineFile;
 use ratchetflow_gate::Environment;
+use ratchetflow_plan::{Error, Result};
 use ratchetflow_store::{Artifacts, Store};
+use std::collections::HashMap;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{collections::HashMap, fs};
 
 const USUAL_FOLDER: &str = ".ratchetflow";
 

@@ -1,5 +1,6 @@
 //! Values as people read them, on a terminal and on a page alike.
 
+use ratchetflow_store::Millis;
 use serde_json::Value;
 
 /// Spells out what could redraw a terminal or reorder a line, and so disguise an approval.
@@ -49,4 +50,9 @@ pub fn action(request: &Value) -> String {
         _ if request.get("task_id").is_some() => "waiting for the tool's task".to_owned(),
         _ => brief(request["run"].as_str().unwrap_or_default().trim(), 60),
     }
+}
+
+/// RFC 3339, in UTC.
+pub fn timestamp(at: Millis) -> String {
+    format!("{:.3}", jiff::Timestamp::from_millisecond(at).unwrap_or_default())
 }

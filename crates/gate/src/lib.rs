@@ -97,7 +97,7 @@ impl Gate {
         Self { shared: shared.into(), servers: Mutex::default(), personal: Mutex::default() }
     }
 
-    pub fn environment(&self) -> &Environment {
+    pub fn environment(&self) -> &Arc<Environment> {
         &self.shared.environment
     }
 

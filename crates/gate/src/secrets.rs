@@ -114,6 +114,10 @@ impl Secrets {
 
     pub fn redact_error(&self, error: &mut Error) {
         self.redact_text(&mut error.message);
+        if let Some(mut cause) = error.cause.take().map(String::from) {
+            self.redact_text(&mut cause);
+            error.cause = Some(cause.into());
+        }
         error.details.iter_mut().flat_map(|map| map.values_mut()).for_each(|v| self.redact(v));
     }
 }

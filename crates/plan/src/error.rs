@@ -126,6 +126,9 @@ pub enum Code {
     Internal,
 }
 
+/// The detail that holds the message as outsiders get it, where the two differ.
+const PUBLIC_MESSAGE: &str = "public_message";
+
 /// The message names the cause and, where there is one, the next action.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Error {
@@ -134,11 +137,14 @@ pub struct Error {
     /// Facts for operators. They may quote logs, so token holders do not get them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub details: Option<Box<Map<String, Value>>>,
+    /// The message before any place was put in front of it. See [`Self::cause`].
+    #[serde(skip)]
+    pub cause: Option<Box<str>>,
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), details: None }
+        Self { code, message: message.into(), details: None, cause: None }
     }
 
     pub fn configuration(message: impl Into<String>) -> Self {
@@ -161,15 +167,44 @@ impl Error {
 
     /// Says where it happened: `place: message`.
     #[must_use]
-    pub fn within(mut self, place: impl fmt::Display) -> Self {
-        self.message = format!("{place}: {}", self.message);
-        self
+    pub fn within(self, place: impl fmt::Display) -> Self {
+        self.within_private(&place, &place)
+    }
+
+    /// Like [`Self::within`], for a place whose name holds data. Outsiders get `public_place`.
+    #[must_use]
+    pub fn within_private(
+        mut self,
+        place: impl fmt::Display,
+        public_place: impl fmt::Display,
+    ) -> Self {
+        let message = format!("{place}: {}", self.message);
+        let public_message = format!("{public_place}: {}", self.public_message());
+        let inner = std::mem::replace(&mut self.message, message);
+        self.cause.get_or_insert(inner.into());
+        if public_message == self.message { self } else { self.with_public_message(public_message) }
+    }
+
+    /// For a message that quotes a run's data: what those who may not see the data get instead.
+    #[must_use]
+    pub fn with_public_message(self, message: impl Into<String>) -> Self {
+        self.with_detail(PUBLIC_MESSAGE, message.into())
+    }
+
+    pub fn public_message(&self) -> &str {
+        self.detail(PUBLIC_MESSAGE).and_then(Value::as_str).unwrap_or(&self.message)
+    }
+
+    /// What went wrong, without the places that [`Self::within`] has added.
+    pub fn cause(&self) -> &str {
+        self.cause.as_deref().unwrap_or(&self.message)
     }
 
     /// Joins problems that were found together into one error, with the code of the first.
     pub fn all_of(errors: impl IntoIterator<Item = Self>) -> Result<()> {
         let joined = errors.into_iter().reduce(|mut first, next| {
             first.message = format!("{}\n{}", first.message, next.message);
+            first.cause = None;
             first.details = first.details.or(next.details);
             first
         });

@@ -64,7 +64,7 @@ impl FromRequestParts<Arc<App>> for Session {
                     access,
                     idempotency_key,
                     trace: crate::session::trace_context(|name| headers.get(name)?.to_str().ok()),
-                    patience: app.settings.sync_wait_max,
+                    wait_limit: app.settings.sync_wait_max,
                 });
             }
         }

@@ -4,7 +4,8 @@ use crate::{App, guard::presented_token, refusal::Refusal};
 use axum::response::IntoResponse;
 use axum::{Json, extract::State};
 use http::{HeaderMap, header::CONTENT_TYPE};
-use ratchetflow::{Code, plan::same_secret};
+use ratchetflow::Code;
+use ratchetflow_plan::same_secret;
 use serde_json::{Value, json};
 use std::sync::Arc;
 

@@ -18,7 +18,7 @@ pub use mcp::serve_stdio;
 
 use axum::routing::{any, get, post};
 use axum::{Router, middleware};
-use ratchetflow::Engine;
+use ratchetflow::{Accounts, Engine};
 use std::{io, sync::Arc, time::Duration};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -38,6 +38,7 @@ pub struct Settings {
 struct App {
     /// One a pipeline.
     engines: Vec<Engine>,
+    accounts: Accounts,
     settings: Settings,
     listens_on_loopback: bool,
     /// The public URL, or else the listening address, with no slash at the end.
@@ -58,6 +59,7 @@ pub fn is_usable_prefix(path: &str) -> bool {
 /// Serves until `shutdown`, and then lets the requests in flight finish.
 pub async fn serve_http(
     engines: Vec<Engine>,
+    accounts: Accounts,
     listener: TcpListener,
     settings: Settings,
     shutdown: CancellationToken,
@@ -70,6 +72,7 @@ pub async fn serve_http(
     let prefix = of_public_url(Url::path).unwrap_or_default();
     let app = Arc::new(App {
         engines,
+        accounts,
         settings,
         listens_on_loopback: address.ip().is_loopback(),
         mcp: mcp::service(),

@@ -1,6 +1,7 @@
 //! The shapes of requests and results. Each both describes and checks, for MCP and REST alike.
 
-use ratchetflow::{Status, WaitKind, plan::Schema};
+use ratchetflow::{Status, WaitKind};
+use ratchetflow_plan::Schema;
 use serde_json::{Value, json};
 use std::sync::LazyLock;
 use strum::VariantNames;

@@ -1,10 +1,10 @@
 //! What a token holder does with runs, over MCP and REST alike.
 
 use crate::schemas;
-use ratchetflow::plan::Schema;
 use ratchetflow::{
     Access, Code, Engine, Error, Response, Result, RunHandle, RunResult, Start, TraceHeaders,
 };
+use ratchetflow_plan::Schema;
 use serde_json::Value;
 use std::{sync::Arc, time::Duration};
 
@@ -16,7 +16,7 @@ pub(crate) struct Session {
     pub(crate) idempotency_key: Option<String>,
     pub(crate) trace: TraceHeaders,
     /// How long a call waits for its run before it reports `running`.
-    pub(crate) patience: Duration,
+    pub(crate) wait_limit: Duration,
 }
 
 impl Session {
@@ -32,8 +32,8 @@ impl Session {
         self.engine.start(start, &self.access.caller).await
     }
 
-    pub(crate) async fn follow(&self, run_id: &str, patience: Duration) -> Result<RunResult> {
-        self.engine.wait_for_run(run_id, patience.min(self.patience), &self.access.caller).await
+    pub(crate) async fn follow(&self, run_id: &str, wait_limit: Duration) -> Result<RunResult> {
+        self.engine.wait_for_run(run_id, wait_limit.min(self.wait_limit), &self.access.caller).await
     }
 
     /// `arguments` are those of the tool `get_run`.
@@ -47,7 +47,7 @@ impl Session {
         let asked = arguments["wait_seconds"]
             .as_f64()
             .map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
-        self.follow(run_id, asked.or(cancels.then_some(self.patience)).unwrap_or_default()).await
+        self.follow(run_id, asked.or(cancels.then_some(self.wait_limit)).unwrap_or_default()).await
     }
 
     /// `arguments` are those of the tool `resume_run`.
@@ -58,7 +58,7 @@ impl Session {
         let response = Response { value, wait_id: text("wait_id"), comment: text("comment") };
         let run_id = text("run_id").unwrap_or_default();
         self.engine.answer(&run_id, response, &self.access.caller).await?;
-        self.follow(&run_id, self.patience).await
+        self.follow(&run_id, self.wait_limit).await
     }
 }
 

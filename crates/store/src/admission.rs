@@ -112,9 +112,15 @@ impl Store {
         self.all(sql, &[]).await
     }
 
-    /// The job's longest queued run, leaving out those from the two sources in `held_back`.
-    pub async fn next_in_queue(&self, job: &str, held_back: [&str; 2]) -> Result<Option<String>> {
-        let [one, other] = held_back;
+    /// The job's longest queued run, leaving out those from the sources in `held_back`.
+    pub async fn next_in_queue(
+        &self,
+        job: &str,
+        held_back: Option<[&str; 2]>,
+    ) -> Result<Option<String>> {
+        let sql = "SELECT id FROM runs WHERE pipeline = ?1 AND queued = 1 AND job = ?2
+                   ORDER BY id LIMIT 1";
+        let Some([one, other]) = held_back else { return self.first(sql, &[&job]).await };
         let sql = "SELECT id FROM runs
                    WHERE pipeline = ?1 AND queued = 1 AND job = ?2 AND source NOT IN (?3, ?4)
                    ORDER BY id LIMIT 1";

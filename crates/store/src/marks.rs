@@ -11,7 +11,7 @@ pub enum Subject {
     /// The time up to which this schedule has fired.
     Schedule(String),
     /// The time before which failures no longer count.
-    Pardon,
+    Unpaused,
 }
 
 impl ToCell for Subject {
@@ -19,7 +19,7 @@ impl ToCell for Subject {
         Cell::Text(match self {
             Self::Backlog(resource) => format!("backlog {resource}").into(),
             Self::Schedule(text) => format!("schedule {text}").into(),
-            Self::Pardon => "pardon".into(),
+            Self::Unpaused => "pardon".into(),
         })
     }
 }
@@ -39,7 +39,7 @@ impl Store {
     pub async fn keeps_failing(&self, job: &str, count: u32) -> Result<bool> {
         let job = job.to_owned();
         self.read(work!(|tx| {
-            let since: Millis = read(&mut tx, &job, &Subject::Pardon).await?.unwrap_or(0);
+            let since: Millis = read(&mut tx, &job, &Subject::Unpaused).await?.unwrap_or(0);
             let sql = "SELECT status, ended_at FROM runs
                        WHERE pipeline = ?1 AND job = ?2
                        AND status IN ('succeeded', 'failed', 'errored')

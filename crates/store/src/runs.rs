@@ -1,7 +1,7 @@
 //! Runs as they are looked up, listed and cancelled. Their owners' writes are in `journal`.
 
 use crate::sql::{FromRow, Row, Tx, named_enum};
-use crate::{Millis, Store, Wait, waits, work};
+use crate::{Millis, Store, Wait, WaitKind, waits, work};
 use ratchetflow_plan::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -170,10 +170,10 @@ impl Store {
         self.all(sql, &[&owner]).await
     }
 
-    /// Marks the run cancelled, closes its waits and wakes it. False if it has ended.
-    /// An uncertain write stays open: whether it happened still has to be settled.
-    pub async fn cancel(&self, id: &str) -> Result<bool> {
+    /// Marks the run cancelled, closes its waits of these kinds and wakes it. False if it has ended.
+    pub async fn cancel(&self, id: &str, closing: &[WaitKind]) -> Result<bool> {
         let id = id.to_owned();
+        let kinds = waits::kind_list(closing);
         self.write(work!(|tx| {
             if !wake(&mut tx, &id).await? {
                 return Ok(false);
@@ -184,8 +184,9 @@ impl Store {
             )
             .await?;
             let close = "UPDATE waits SET state = 'closed'
-                WHERE pipeline = ?1 AND run_id = ?2 AND state = 'open' AND kind <> 'uncertain'";
-            tx.execute(close, &[&id]).await?;
+                WHERE pipeline = ?1 AND run_id = ?2 AND state = 'open'
+                AND ?3 LIKE '% ' || kind || ' %'";
+            tx.execute(close, &[&id, &kinds]).await?;
             Ok(true)
         }))
         .await

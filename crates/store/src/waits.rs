@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 named_enum! {
+    #[derive(strum::VariantArray)]
     pub enum WaitKind {
         Approval,
         Ask,
@@ -98,30 +99,35 @@ impl FromRow for Wait {
 }
 
 impl Store {
-    /// The waits that can still be answered and whose approvers `admits`: those with no deadline,
-    /// then the nearest first.
+    /// The waits of these kinds that can still be answered and whose approvers `admits`: those
+    /// with no deadline, then the nearest first.
     pub async fn open_waits(
         &self,
+        kinds: &[WaitKind],
         limit: u32,
         admits: impl Fn(&[String]) -> bool + Send + 'static,
     ) -> Result<Vec<Wait>> {
+        let kinds = kind_list(kinds);
         let next_audience = "SELECT audience FROM waits
                              WHERE pipeline = ?1 AND state = 'open' AND audience > ?2
                              ORDER BY audience LIMIT 1";
         let lasting = select_waits!(
-            "pipeline = ?1 AND state = 'open' AND audience = ?2 AND expires_at IS NULL LIMIT ?3"
+            "pipeline = ?1 AND state = 'open' AND audience = ?2 AND expires_at IS NULL
+             AND ?4 LIKE '% ' || kind || ' %' LIMIT ?3"
         );
         let timed = select_waits!(
-            "pipeline = ?1 AND state = 'open' AND audience = ?2 AND expires_at > ?4
-             ORDER BY expires_at LIMIT ?3"
+            "pipeline = ?1 AND state = 'open' AND audience = ?2 AND expires_at > ?5
+             AND ?4 LIKE '% ' || kind || ' %' ORDER BY expires_at LIMIT ?3"
         );
         self.read(work!(|tx| {
             let (mut waits, mut audience) = (Vec::<Wait>::new(), String::new());
             while let Some(next) = tx.first(next_audience, &[&audience]).await? {
                 audience = next;
                 if admits(&crate::from_json::<Vec<String>>(&audience)?) {
-                    waits.extend(tx.all(lasting, &[&audience, &i64::from(limit)]).await?);
-                    waits.extend(tx.all(timed, &[&audience, &i64::from(limit), &Now]).await?);
+                    waits.extend(tx.all(lasting, &[&audience, &i64::from(limit), &kinds]).await?);
+                    waits.extend(
+                        tx.all(timed, &[&audience, &i64::from(limit), &kinds, &Now]).await?,
+                    );
                 }
             }
             waits.sort_by_key(|wait| wait.expires_at);
@@ -174,6 +180,11 @@ impl Store {
         };
         futures::future::try_join_all(due.into_iter().map(expire)).await.map(drop)
     }
+}
+
+/// A set of kinds as one parameter, which both databases can search with `LIKE`.
+pub(crate) fn kind_list(kinds: &[WaitKind]) -> String {
+    kinds.iter().map(|kind| format!(" {kind} ")).collect()
 }
 
 /// Everybody locks a run before its waits, so that nobody deadlocks.

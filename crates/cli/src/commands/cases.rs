@@ -1,12 +1,13 @@
 //! `test --cases`.
 
-use crate::conduct::next_signal;
+use crate::follower::next_signal;
 use crate::output::{self, Exit, brief, duration};
+use crate::target::local_user;
 use futures::{StreamExt, TryStreamExt, stream};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
-use ratchetflow::gate::read_file;
-use ratchetflow::plan::{Plan, case::Case, read_cases};
 use ratchetflow::{Engine, Error, Result, Verdict};
+use ratchetflow_gate::read_file;
+use ratchetflow_plan::{Plan, case::Case, read_cases};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::{ffi::OsStr, fs, sync::Arc, time::Duration};
@@ -45,8 +46,9 @@ pub async fn run(engine: &Engine, path: &Path, args: &Args, as_json: bool) -> Re
     let try_out = |case: Case| {
         let (engine, case) = (engine.clone(), Arc::new(case));
         tokio::spawn(async move {
+            let caller = local_user();
             let verdicts = stream::iter(0..repeat)
-                .then(|_| engine.try_case(&case, is_live))
+                .then(|_| engine.try_case(&case, is_live, &caller))
                 .try_collect()
                 .await?;
             Ok(Trial { case, verdicts })

@@ -1,5 +1,6 @@
 use crate::output::{self, Exit};
 use crate::target::Target;
+use crate::target::local_user;
 use ratchetflow::{Error, Result};
 
 pub async fn run(target: &Target, as_json: bool) -> Result<Exit> {
@@ -9,7 +10,7 @@ pub async fn run(target: &Target, as_json: bool) -> Result<Exit> {
         ));
     }
     let engine = target.deploy(target.options()).await?;
-    engine.roll_out().await?;
+    engine.roll_out(&local_user()).await?;
     let (name, version) = (&engine.file().name, engine.current().await?);
     match as_json {
         true => output::json(&serde_json::json!({"pipeline": name, "version": version.id})),

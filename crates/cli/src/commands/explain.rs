@@ -1,7 +1,7 @@
 use crate::output::{self, Exit};
 use crate::target::Target;
 use ratchetflow::Result;
-use ratchetflow::plan::{Job, graph::Graph};
+use ratchetflow_plan::{Job, graph::Graph};
 use serde_json::json;
 use std::collections::BTreeSet;
 

@@ -1,6 +1,6 @@
-use crate::conduct::describe;
+use crate::follower::describe;
 use crate::output::{self, Exit};
-use crate::target::{Target, operator};
+use crate::target::{Target, local_user};
 use ratchetflow::Result;
 use serde_json::json;
 
@@ -16,7 +16,7 @@ pub struct Args {
 pub async fn run(Args { target, limit }: Args, as_json: bool) -> Result<Exit> {
     let engine = target.open_state().await?;
     target.point_out_stranded_runs(&engine).await?;
-    let waits = engine.inbox(limit, &operator()).await?;
+    let waits = engine.inbox(limit, &local_user()).await?;
     if as_json {
         let entry = |(run_id, wait): &(String, _)| {
             let mut entry = json!(wait);

@@ -83,7 +83,7 @@ impl Command {
             Self::Triggers(args) => triggers::run(args, json).await,
             Self::Explain(target) => explain::run(&target, json),
             Self::Schema => {
-                crate::output::json(&ratchetflow::plan::format::json_schema());
+                crate::output::json(&ratchetflow_plan::format::json_schema());
                 Ok(Exit::Succeeded)
             }
             Self::Completions { shell } => {

@@ -1,7 +1,7 @@
-use crate::conduct::{Conductor, exit_on_next_signal, next_signal};
+use crate::follower::{RunFollower, exit_on_next_signal, next_signal};
 use crate::output::{self, Exit};
 use crate::progress;
-use crate::target::{Running, Target, operator};
+use crate::target::{Running, Target, local_user};
 use ratchetflow::{Observer, Options, Result, Serves};
 use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
@@ -29,7 +29,7 @@ pub async fn run(Args { target, running }: Args, json: bool) -> Result<Exit> {
     let work = async {
         engine.check_runnable(jobs)?;
         engine.check_triggers().await?;
-        engine.poll().await
+        engine.poll(&local_user()).await
     };
     let polled = super::closing(&engine, async {
         tokio::select! {
@@ -40,18 +40,18 @@ pub async fn run(Args { target, running }: Args, json: bool) -> Result<Exit> {
     .await;
     let Some(errors) = polled.transpose()? else { return Ok(Exit::Interrupted) };
 
-    let conductor = Conductor { engine: &engine, target: &target, asks: &[], owns_run: true };
+    let follower = RunFollower { engine: &engine, target: &target, asks: &[], owns_run: true };
     let (mut exit, mut results) = (Exit::Succeeded, Vec::new());
     for run_id in run_ids.try_iter().collect::<BTreeSet<_>>() {
-        let result = engine.run(&run_id, &operator()).await?;
-        exit = exit.or_worse(conductor.summarize(&result));
+        let result = engine.run(&run_id, &local_user()).await?;
+        exit = exit.or_worse(follower.summarize(&result));
         results.push(result);
     }
     errors.iter().for_each(output::error);
     if results.is_empty() && errors.is_empty() {
         output::note("nothing new");
     }
-    let queued: i64 = engine.triggers().await?.iter().map(|job| job.queued_runs).sum();
+    let queued: i64 = engine.triggers(&local_user()).await?.iter().map(|job| job.queued_runs).sum();
     if queued > 0 {
         output::warning(format!("{queued} queued; `ratchetflow triggers` shows more"));
     }

@@ -1,4 +1,5 @@
 use crate::output::{self, Exit};
+use crate::target::local_user;
 use crate::target::{Target, choose_job};
 use ratchetflow::Result;
 
@@ -25,7 +26,7 @@ pub async fn run(Args { target, job, off }: Args, json: bool) -> Result<Exit> {
         Some(job) => job,
         None => choose_job(&engine.current().await?.plan, None)?.name.clone(),
     };
-    engine.publish(&job, !off).await?;
+    engine.publish(&job, !off, &local_user()).await?;
     output::note(output::plain(&format!(
         "job `{job}` is {}",
         if off { "no longer published" } else { "published" }

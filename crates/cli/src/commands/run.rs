@@ -1,8 +1,8 @@
-use crate::conduct::{Conductor, askable_here, next_signal};
+use crate::follower::{RunFollower, askable_here, next_signal};
 use crate::input::read_json;
 use crate::output::{self, Exit};
 use crate::progress;
-use crate::target::{Running, Target, choose_job, operator};
+use crate::target::{Running, Target, choose_job, local_user};
 use ratchetflow::{Code, Options, Result, RunHandle, RunResult, Start};
 use serde_json::Value;
 
@@ -46,15 +46,15 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
     } else {
         target.deploy(options).await?
     };
-    let conductor = Conductor { engine: &engine, target, asks: askable_here(), owns_run: true };
+    let follower = RunFollower { engine: &engine, target, asks: askable_here(), owns_run: true };
     let work = async {
         let exit = match &args.resume {
             Some(run_id) => {
-                conductor.report(&resume(&conductor, run_id, args.from.as_deref()).await?, json)
+                follower.report(&resume(&follower, run_id, args.from.as_deref()).await?, json)
             }
-            None => start(&conductor, &args, input, json).await?,
+            None => start(&follower, &args, input, json).await?,
         };
-        engine.prune().await.map(|()| exit)
+        engine.prune(&local_user()).await.map(|()| exit)
     };
     match super::closing(&engine, work).await {
         Err(error) if error.code == Code::Cancelled => Ok(Exit::Interrupted),
@@ -62,27 +62,27 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
     }
 }
 
-async fn resume(conductor: &Conductor<'_>, run_id: &str, from: Option<&str>) -> Result<RunResult> {
-    let (engine, caller) = (conductor.engine, operator());
+async fn resume(follower: &RunFollower<'_>, run_id: &str, from: Option<&str>) -> Result<RunResult> {
+    let (engine, caller) = (follower.engine, local_user());
     if !engine.run(run_id, &caller).await?.status.has_ended() && from.is_none() {
-        return conductor.follow(run_id, next_signal()).await;
+        return follower.follow(run_id, next_signal()).await;
     }
     // A new run needs the file as it is now, not its last good version.
-    conductor.target.reread(engine).await?;
-    see_through(conductor, engine.resume(run_id, from, &caller)).await
+    follower.target.reread(engine).await?;
+    see_through(follower, engine.resume(run_id, from, &caller)).await
 }
 
-async fn start(conductor: &Conductor<'_>, args: &Args, input: Value, json: bool) -> Result<Exit> {
-    let version = conductor.engine.current().await?;
+async fn start(follower: &RunFollower<'_>, args: &Args, input: Value, json: bool) -> Result<Exit> {
+    let version = follower.engine.current().await?;
     let job = choose_job(&version.plan, args.job.as_deref())?;
     let mut results = Vec::new();
     let one_run = !job.builds_every_version();
     let mut exit = Exit::Succeeded;
-    run_builds(conductor, job, input, args.force, |result| {
+    run_builds(follower, job, input, args.force, |result| {
         exit = exit.or_worse(if json && !one_run {
-            conductor.summarize(&result)
+            follower.summarize(&result)
         } else {
-            conductor.report(&result, json)
+            follower.report(&result, json)
         });
         results.push(result);
     })
@@ -98,7 +98,7 @@ async fn start(conductor: &Conductor<'_>, args: &Args, input: Value, json: bool)
     }
     let ids: Vec<_> = results.into_iter().map(|result| result.run_id).collect();
     if exit == Exit::Succeeded
-        && let Err(unmet) = conductor.engine.judge(&job.name, &ids, None, &operator()).await
+        && let Err(unmet) = follower.engine.judge(&job.name, &ids, None, &local_user()).await
     {
         output::error(&unmet);
         return Ok(Exit::Failed);
@@ -108,17 +108,19 @@ async fn start(conductor: &Conductor<'_>, args: &Args, input: Value, json: bool)
 
 /// Runs the job once or, under `version: every`, once for each version that is due.
 pub async fn run_builds(
-    conductor: &Conductor<'_>,
-    job: &ratchetflow::plan::Job,
+    follower: &RunFollower<'_>,
+    job: &ratchetflow_plan::Job,
     input: Value,
     force: bool,
     mut ended: impl FnMut(RunResult),
 ) -> Result<()> {
-    let (engine, caller) = (conductor.engine, operator());
+    let (engine, caller) = (follower.engine, local_user());
     let builds = match job.builds_every_version() {
-        true => {
-            unless_signalled(engine.builds(&job.name, force)).await?.into_iter().map(Some).collect()
-        }
+        true => unless_signalled(engine.builds(&job.name, force, &local_user()))
+            .await?
+            .into_iter()
+            .map(Some)
+            .collect(),
         false => vec![None],
     };
     for build in builds {
@@ -129,7 +131,7 @@ pub async fn run_builds(
             build,
             ..Start::default()
         };
-        let result = match see_through(conductor, engine.start(start, &caller)).await {
+        let result = match see_through(follower, engine.start(start, &caller)).await {
             // A server's poll has taken this version meanwhile.
             Err(error)
                 if error.code == Code::IdempotencyConflict
@@ -150,12 +152,12 @@ pub async fn run_builds(
 }
 
 async fn see_through(
-    conductor: &Conductor<'_>,
+    follower: &RunFollower<'_>,
     start: impl Future<Output = Result<RunHandle>>,
 ) -> Result<RunResult> {
     let signal = next_signal();
     let handle = unless_signalled(start).await?;
-    conductor.follow(handle.id().await?, signal).await
+    follower.follow(handle.id().await?, signal).await
 }
 
 async fn unless_signalled<T>(work: impl Future<Output = Result<T>>) -> Result<T> {

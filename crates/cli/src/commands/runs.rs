@@ -1,5 +1,5 @@
 use crate::output::{self, Exit, duration};
-use crate::target::{Target, operator};
+use crate::target::{Target, local_user};
 use crate::transcript;
 use ratchetflow::{Code, Engine, Error, Result, RunFilter, RunSummary, Status};
 
@@ -36,11 +36,11 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
         None => list(&engine, args, json).await?,
         Some(run_id) if args.export_case => export(&engine, &args.target, run_id, json).await?,
         Some(run_id) if args.release_key => {
-            let held_one = engine.release_keys(run_id, &operator()).await?;
+            let held_one = engine.release_keys(run_id, &local_user()).await?;
             output::note(if held_one { "its key is free" } else { "it holds no key" });
         }
         Some(run_id) => {
-            let run = engine.transcript(run_id, &operator()).await?;
+            let run = engine.transcript(run_id, &local_user()).await?;
             if json { output::json(&run) } else { transcript::print(&run) }
         }
     }
@@ -50,7 +50,7 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
 async fn list(engine: &Engine, args: Args, json: bool) -> Result<()> {
     let Args { job, status, before, limit, .. } = args;
     let filter = RunFilter { job, status, before, limit, ..RunFilter::default() };
-    let runs = engine.runs(filter, &operator()).await?;
+    let runs = engine.runs(filter, &local_user()).await?;
     if json {
         output::json(&runs);
     } else {
@@ -70,11 +70,11 @@ fn row(run: RunSummary) -> [String; 6] {
 }
 
 async fn export(engine: &Engine, target: &Target, run_id: &str, json: bool) -> Result<()> {
-    let case = engine.export_case(run_id, &operator()).await?;
+    let case = engine.export_case(run_id, &local_user()).await?;
     let yaml = serde_saphyr::to_string(&case)
         .map_err(|error| Error::new(Code::Internal, error.to_string()))?;
-    let version = engine.transcript(run_id, &operator()).await?.summary.version;
-    warn_if_it_fails(target, engine.version(&version).await?, &yaml).await?;
+    let version = engine.transcript(run_id, &local_user()).await?.summary.version;
+    warn_if_it_fails(target, engine.version(&version, &local_user()).await?, &yaml).await?;
     if json {
         output::json(&case)
     } else {
@@ -90,10 +90,12 @@ async fn warn_if_it_fails(
     yaml: &str,
 ) -> Result<()> {
     let engine = target.open_scratch(target.options()).await?;
-    for case in
-        ratchetflow::plan::read_cases("the case", yaml, &engine.deploy(version).await?.plan)?
-    {
-        for difference in engine.try_case(&case.into(), false).await?.differences {
+    for case in ratchetflow_plan::read_cases(
+        "the case",
+        yaml,
+        &engine.deploy(version, &local_user()).await?.plan,
+    )? {
+        for difference in engine.try_case(&case.into(), false, &local_user()).await?.differences {
             output::warning(format!(
                 "the case needs an edit to pass: {} is {}",
                 difference.what, difference.actual

@@ -1,11 +1,11 @@
-use crate::conduct::{exit_on_next_signal, next_signal};
+use crate::follower::{exit_on_next_signal, next_signal};
 use crate::output::{self, Exit};
+use crate::target::local_user;
 use crate::target::{self, Target};
 use clap::builder::BoolishValueParser;
 use futures::future::join_all;
-use ratchetflow::{
-    Engine, Error, Options, PipelineFile, Result, Serves, State, plan::parse_duration,
-};
+use ratchetflow::{Engine, Error, Options, PipelineFile, Result, Serves, State};
+use ratchetflow_plan::parse_duration;
 use ratchetflow_server::{Settings, serve_http, serve_stdio};
 use std::{num::NonZeroU32, path::PathBuf, time::Duration};
 use tokio::net::TcpListener;
@@ -144,7 +144,7 @@ async fn open(
     let read = (!is_deployed).then(|| file.read()).transpose()?;
     let engine = Engine::open(file, options).await?;
     if let Some(version) = read {
-        engine.deploy(version).await?;
+        engine.deploy(version, &local_user()).await?;
     }
     let version = engine.current().await?;
     engine.check_runnable(
@@ -205,7 +205,9 @@ async fn over_http(
     for engine in engines {
         engine.start_serving().await?;
     }
-    let setup_secret = engines[0].setup_secret().await?;
+    // The first pipeline's state holds the accounts of the whole server.
+    let accounts = engines[0].accounts();
+    let setup_secret = accounts.setup_secret(&local_user()).await?;
     output::note(format!("listening on http://{}", listener.local_addr().map_err(unusable)?));
     if let Some(secret) = setup_secret {
         output::note(format!("To make the studio's administrator, open {base_url}/setup/{secret}"));
@@ -218,7 +220,9 @@ async fn over_http(
         sync_wait_max: args.sync_wait_max,
         public_url: args.public_url.clone(),
     };
-    serve_http(engines.to_vec(), listener, settings, shutdown.clone()).await.map_err(unusable)
+    serve_http(engines.to_vec(), accounts, listener, settings, shutdown.clone())
+        .await
+        .map_err(unusable)
 }
 
 async fn over_stdio(args: &Args, engine: &Engine, shutdown: &CancellationToken) -> Result<()> {

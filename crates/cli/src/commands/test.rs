@@ -1,9 +1,10 @@
 use super::run::run_builds;
-use crate::conduct::Conductor;
+use crate::follower::RunFollower;
 use crate::output::{self, Exit};
 use crate::progress;
-use crate::target::{Running, Target, operator};
-use ratchetflow::{Code, Error, Options, Result, Status, plan::Job};
+use crate::target::{Running, Target, local_user};
+use ratchetflow::{Code, Error, Options, Result, Status};
+use ratchetflow_plan::Job;
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -25,11 +26,11 @@ pub async fn run(Args { target, running, cases }: Args, as_json: bool) -> Result
             ..running.options(&target)
         })
         .await?;
-    let version = engine.deploy(version).await?;
+    let version = engine.deploy(version, &local_user()).await?;
     if let Some(path) = &cases.cases {
         return super::closing(&engine, super::cases::run(&engine, path, &cases, as_json)).await;
     }
-    let conductor = Conductor { engine: &engine, target: &target, asks: &[], owns_run: true };
+    let follower = RunFollower { engine: &engine, target: &target, asks: &[], owns_run: true };
     let mut verdicts = Vec::new();
     let mut announce = |name: &str, verdict: Result<()>| {
         if !as_json {
@@ -42,7 +43,7 @@ pub async fn run(Args { target, running, cases }: Args, as_json: bool) -> Result
     };
     let test_all = async {
         for job in &version.plan.jobs {
-            match test(&conductor, job).await {
+            match test(&follower, job).await {
                 Err(error) if error.code == Code::Cancelled => return false,
                 verdict => announce(&job.name, verdict),
             }
@@ -73,10 +74,10 @@ pub async fn run(Args { target, running, cases }: Args, as_json: bool) -> Result
     })
 }
 
-async fn test(conductor: &Conductor<'_>, job: &Job) -> Result<()> {
+async fn test(follower: &RunFollower<'_>, job: &Job) -> Result<()> {
     let mut results = Vec::new();
     let refusal =
-        run_builds(conductor, job, json!({}), false, |result| results.push(result)).await.err();
+        run_builds(follower, job, json!({}), false, |result| results.push(result)).await.err();
     let interrupted = || Error::new(Code::Cancelled, "it was interrupted");
     if refusal.as_ref().is_some_and(|error| error.code == Code::Cancelled) {
         return Err(interrupted());
@@ -84,8 +85,8 @@ async fn test(conductor: &Conductor<'_>, job: &Job) -> Result<()> {
     for result in &results {
         if let Some(wait) = &result.waiting {
             // Left waiting, it would keep its serial groups from the next job.
-            conductor.engine.cancel(&result.run_id, &operator()).await?;
-            conductor.follow(&result.run_id, std::future::pending()).await?;
+            follower.engine.cancel(&result.run_id, &local_user()).await?;
+            follower.follow(&result.run_id, std::future::pending()).await?;
             return Err(Error::new(
                 Code::JobAssertionFailed,
                 format!("step `{}` waits for a person", wait.step),
@@ -96,5 +97,5 @@ async fn test(conductor: &Conductor<'_>, job: &Job) -> Result<()> {
         }
     }
     let ids: Vec<_> = results.into_iter().map(|result| result.run_id).collect();
-    conductor.engine.judge(&job.name, &ids, refusal, &operator()).await
+    follower.engine.judge(&job.name, &ids, refusal, &local_user()).await
 }

@@ -1,4 +1,5 @@
 use crate::output::{self, Exit, plain};
+use crate::target::local_user;
 use crate::target::{Target, choose_job};
 use ratchetflow::{Identity, NewToken, Result, Token, timestamp};
 use ratchetflow_server::client_configurations;
@@ -30,7 +31,7 @@ pub struct Create {
     #[arg(long)]
     name: Option<String>,
     /// How long it is good for [default: until it is revoked]
-    #[arg(long, value_name = "TIME", value_parser = ratchetflow::plan::parse_duration)]
+    #[arg(long, value_name = "TIME", value_parser = ratchetflow_plan::parse_duration)]
     expires_in: Option<std::time::Duration>,
     /// The `tenant_id` of its runs' identity
     #[arg(long, value_name = "ID")]
@@ -52,7 +53,7 @@ pub async fn run(command: Command, as_json: bool) -> Result<Exit> {
     match command {
         Command::Create(args) => create(args, as_json).await?,
         Command::List(target) => {
-            let tokens = target.open_state().await?.tokens().await?;
+            let tokens = target.open_state().await?.tokens(&local_user()).await?;
             match as_json {
                 true => output::json(&tokens.iter().map(described).collect::<Vec<_>>()),
                 false => output::table(
@@ -62,7 +63,7 @@ pub async fn run(command: Command, as_json: bool) -> Result<Exit> {
             }
         }
         Command::Revoke { target, token } => {
-            let token = target.open_state().await?.revoke_token(&token).await?;
+            let token = target.open_state().await?.revoke_token(&token, &local_user()).await?;
             output::note(plain(&format!("revoked token {} ({})", token.id, token.name)));
         }
     }
@@ -78,12 +79,15 @@ async fn create(
         jobs.push(choose_job(&engine.current().await?.plan, None)?.name.clone());
     }
     let (token, secret) = engine
-        .create_token(NewToken {
-            name,
-            jobs,
-            expires_in,
-            identity: Identity { tenant_id: tenant, principal_id: principal },
-        })
+        .create_token(
+            NewToken {
+                name,
+                jobs,
+                expires_in,
+                identity: Identity { tenant_id: tenant, principal_id: principal },
+            },
+            &local_user(),
+        )
         .await?;
     if as_json {
         let mut shown = described(&token);
@@ -103,7 +107,7 @@ async fn create(
             configuration.client, configuration.place, configuration.text
         ));
     }
-    let published = engine.published_jobs().await?;
+    let published = engine.published_jobs(&local_user()).await?;
     for job in token.jobs.iter().filter(|job| !published.contains(job)) {
         let command = format!("{} --job {}", target.suggest("publish"), output::shell_word(job));
         output::warning(format!("MCP clients are refused until you publish the job: {command}"));

@@ -1,5 +1,6 @@
 use crate::output::{self, Exit};
 use crate::target::Target;
+use crate::target::local_user;
 use ratchetflow::{ResourceReport, Result, TriggerReport};
 
 #[derive(clap::Args)]
@@ -14,9 +15,9 @@ pub struct Args {
 pub async fn run(Args { target, resume }: Args, json: bool) -> Result<Exit> {
     let engine = target.open_to_continue(target.options()).await?;
     if let Some(job) = resume {
-        engine.unpause(&job).await?;
+        engine.unpause(&job, &local_user()).await?;
     }
-    let reports = engine.triggers().await?;
+    let reports = engine.triggers(&local_user()).await?;
     if json {
         output::json(&reports)
     } else {

@@ -1,5 +1,6 @@
 use crate::output::{self, Exit, plain};
 use crate::target::Target;
+use crate::target::local_user;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ratchetflow::{Error, Result, Role, User};
 use std::io::{IsTerminal, stdin};
@@ -38,8 +39,9 @@ fn role() -> impl TypedValueParser<Value = Role> {
 pub async fn run(command: Command, as_json: bool) -> Result<Exit> {
     match command {
         Command::Add { target, name, role, groups } => {
-            let engine = target.open_state().await?;
-            let verb = if engine.users().await?.iter().any(|user| user.name == name) {
+            let accounts = target.open_state().await?.accounts();
+            let verb = if accounts.users(&local_user()).await?.iter().any(|user| user.name == name)
+            {
                 "replaced"
             } else {
                 "added"
@@ -47,11 +49,13 @@ pub async fn run(command: Command, as_json: bool) -> Result<Exit> {
             let password = read_password().map_err(|error| {
                 Error::configuration(format!("cannot read the password: {error}"))
             })?;
-            engine.save_user(User { name: name.clone(), role, groups }, &password).await?;
+            accounts
+                .save_user(User { name: name.clone(), role, groups }, &password, &local_user())
+                .await?;
             output::note(plain(&format!("{verb} {name} as {role}")));
         }
         Command::List(target) => {
-            let users = target.open_state().await?.users().await?;
+            let users = target.open_state().await?.accounts().users(&local_user()).await?;
             match as_json {
                 true => output::json(&users),
                 false => output::table(
@@ -63,7 +67,7 @@ pub async fn run(command: Command, as_json: bool) -> Result<Exit> {
             }
         }
         Command::Remove { target, name } => {
-            target.open_state().await?.remove_user(&name).await?;
+            target.open_state().await?.accounts().remove_user(&name, &local_user()).await?;
             output::note(plain(&format!("removed {name}")));
         }
     }

@@ -3,8 +3,8 @@
 
 use crate::support::*;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
-use ratchetflow::plan::{PROJECT_ROOT, Plan, Sources, Vars, read_cases, read_plan};
 use ratchetflow::{Code, Result};
+use ratchetflow_plan::{PROJECT_ROOT, Plan, Sources, Vars, read_cases, read_plan};
 use std::{fs, panic::AssertUnwindSafe, panic::catch_unwind, path::Path};
 
 /// Separated by `¦`.

@@ -4,7 +4,7 @@ use crate::support::*;
 use futures::TryStreamExt;
 use futures::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
-use ratchetflow::gate::oauth::LoginStore;
+use ratchetflow::LoginStore;
 use ratchetflow::{
     Application, Caller, Code, CredentialProvider, CredentialScope, Envelope, Error, Identity,
     OAuthProvider, Options, Plugins, Response, Result, State, Status, prepare,
@@ -168,10 +168,7 @@ async fn oauth_keeps_each_tenant_apart_even_in_one_storage_and_trusts_only_liste
         Plugins::default().oauth(
             "sso",
             OAuthProvider {
-                client: ratchetflow::plan::OAuth {
-                    client_id: Some("host".into()),
-                    ..Default::default()
-                },
+                client: ratchetflow::OAuth { client_id: Some("host".into()), ..Default::default() },
                 redirect_uri: "https://host.example/back".into(),
                 storage: Arc::new(move |_| drawer.clone()),
                 allowed_origins: vec![origin.to_owned()],

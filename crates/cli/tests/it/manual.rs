@@ -65,7 +65,7 @@ fn check_page(page: &Path) -> usize {
 /// What `validate` accepts, an editor must not mark.
 fn assert_fits_schema(yaml: &str) {
     let schema =
-        ratchetflow::plan::Schema::compile(ratchetflow::plan::format::json_schema()).unwrap();
+        ratchetflow_plan::Schema::compile(ratchetflow_plan::format::json_schema()).unwrap();
     assert_eq!(
         schema.check(
             &serde_saphyr::from_str_with_options(
@@ -132,7 +132,7 @@ fn the_page_of_error_codes_is_current() {
 
 #[test]
 fn the_page_of_keys_is_current() {
-    use ratchetflow::plan::format::{HOOKS, Key, MODIFIERS, SHAPES, cases, project};
+    use ratchetflow_plan::format::{HOOKS, Key, MODIFIERS, SHAPES, cases, project};
     let table = |title: &str, keys: Vec<&Key>| {
         let row = |(name, kind, meaning): &Key| {
             format!(

@@ -175,7 +175,13 @@ fn a_crash_at_any_record_gives_the_same_result_and_repeats_no_write() {
             )
             .await
             .unwrap();
-            engine.deploy(file.read().unwrap_or_else(|error| panic!("{error}"))).await.unwrap();
+            engine
+                .deploy(
+                    file.read().unwrap_or_else(|error| panic!("{error}")),
+                    &ratchetflow::Caller::administrator("test"),
+                )
+                .await
+                .unwrap();
             let start = Start { job: "j", input: json!({"n": 1}), ..Start::default() };
             let run_id = engine
                 .start(start, &Caller::administrator("tester"))

@@ -1,14 +1,19 @@
 //! `across`: one cell for each combination of values.
 
 use super::fork::{self, Fork, Joined};
-use super::{Ended, attribute, brief, enter, run_once};
-use crate::process::{Workspace, read_artifact_file};
-use crate::walk::{Flow, Place, RecordKind, Request};
-use crate::{Code, Error, Result, Status, caller::keep_private};
-use ratchetflow_plan::{Across, Axis, Scope, Step, as_text, digest, kind_of, parse_json};
+use super::{Ended, attribute, enter, error_fields, run_once};
+use crate::effects::workspace::{Workspace, read_artifact_file};
+use crate::journal::RecordKind;
+use crate::walk::{Flow, Place, Request};
+use ratchetflow_plan::{
+    Across, Axis, Code, Error, Result, Scope, Step, as_text, digest, kind_of, parse_json,
+};
+use ratchetflow_store::Status;
 use serde_json::{Map, Value, json};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 const CELL_LIMIT: usize = 100_000;
 
@@ -69,9 +74,9 @@ pub(super) async fn run(
         .await?;
 
     let results: Vec<_> = joined.branches.iter().map(|(ended, _)| fork::value_of(ended)).collect();
-    let failures = joined
-        .failures()
-        .map(|(position, failure)| json!({"vars": cells[position].vars, "error": brief(failure)}));
+    let failures = joined.failures().map(
+        |(position, failure)| json!({"vars": cells[position].vars, "error": error_fields(failure)}),
+    );
     let fields =
         Arc::new(Value::from_iter([("result", results), ("failures", failures.collect())]));
     let worst = joined.worst();
@@ -169,8 +174,7 @@ fn folder(vars: &Map<String, Value>) -> Result<String> {
 }
 
 fn misnamed(why: &str, folder: &str) -> Error {
-    let message = format!("{why}: {folder:.80?}");
-    keep_private(Error::new(Code::InvalidArtifact, &message), &message, why)
+    Error::new(Code::InvalidArtifact, format!("{why}: {folder:.80?}")).with_public_message(why)
 }
 
 /// One artifact, with a folder for each cell that succeeded.

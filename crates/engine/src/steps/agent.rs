@@ -1,11 +1,11 @@
 //! `agent`: a conversation, with the files that it is given and leaves.
 
 use super::Fields;
-use crate::agent::{Bench, Brief, Conclusion, Setting, converse};
-use crate::process::{mounted, publish_outputs};
-use crate::walk::{Flow, Place, RecordKind, Request};
-use crate::{Code, Error, Result};
-use ratchetflow_plan::{AgentStep, Expectations, Scope, Template, as_text};
+use crate::effects::agent::{Assignment, Conclusion, Shared, converse};
+use crate::effects::workspace::{AgentWorkspace, mounted, publish_outputs};
+use crate::journal::RecordKind;
+use crate::walk::{Flow, Place, Request};
+use ratchetflow_plan::{AgentStep, Code, Error, Expectations, Result, Scope, Template, as_text};
 use serde_json::{Value, json};
 use std::sync::atomic::AtomicU64;
 
@@ -18,7 +18,7 @@ pub(super) async fn run(at: &Place<'_>, step: &AgentStep, scope: &mut Scope<'_>)
         templates.iter().map(|template| template.render(&given)).collect::<Result<Vec<_>>>()
     };
     let (inputs, dir) = (mounted(scope, &step.inputs)?, render(step.dir.as_slice())?.concat());
-    let brief = Brief {
+    let assignment = Assignment {
         messages: render(&step.messages)?,
         context: (render(&step.context_paths)?, step.max_context_bytes),
         verdicts: &step.verdicts,
@@ -26,12 +26,17 @@ pub(super) async fn run(at: &Place<'_>, step: &AgentStep, scope: &mut Scope<'_>)
         files: &step.expect.files,
         inputs: json!([inputs, dir]),
     };
-    let bench = Bench::new(dir, inputs, &step.outputs);
+    let agent_workspace = AgentWorkspace::new(dir, inputs, &step.outputs);
     let conclusion = converse(
         at,
         &step.agent,
-        &brief,
-        &Setting { scope, bench: &bench, tokens: &AtomicU64::new(0), ceiling: u64::MAX },
+        &assignment,
+        &Shared {
+            scope,
+            agent_workspace: &agent_workspace,
+            tokens: &AtomicU64::new(0),
+            ceiling: u64::MAX,
+        },
     )
     .await?;
     check(&step.expect, &conclusion).map_err(|why| {
@@ -46,7 +51,9 @@ pub(super) async fn run(at: &Place<'_>, step: &AgentStep, scope: &mut Scope<'_>)
         );
     }
     if !step.outputs.is_empty() {
-        let save = async { Ok(bench.workspace(at).await?.save_outputs(at, &step.outputs).await?) };
+        let save = async {
+            Ok(agent_workspace.workspace(at).await?.save_outputs(at, &step.outputs).await?)
+        };
         fields["outputs"] = Value::clone(
             &*at.child("#saved").read(Request::new(RecordKind::Files, Value::Null), save).await?,
         );

@@ -1,7 +1,7 @@
 //! `ask`: a person supplies text, or a value under a schema.
 
 use super::Fields;
-use crate::report::signature;
+use crate::waits::signature;
 use crate::walk::{Flow, Place};
 use ratchetflow_plan::{Ask, Scope};
 use ratchetflow_store::{Question, WaitKind};
@@ -14,6 +14,6 @@ pub(super) async fn run(at: &Place<'_>, step: &Ask, scope: &Scope<'_>) -> Flow<F
         draft: step.draft.as_ref().map(|draft| draft.resolve(scope)).transpose()?,
         ..Question::default()
     };
-    let answer = at.ask(WaitKind::Ask, question, Some(&step.question.audience)).await?;
+    let answer = at.ask(WaitKind::Ask, question, &step.question.audience).await?;
     Ok(json!({"result": answer.response, "answer": signature(&answer)}).into())
 }

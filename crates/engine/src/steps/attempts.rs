@@ -1,9 +1,10 @@
 //! `attempts`: a step that did not succeed runs again.
 
 use super::{Fields, repeat, timeout};
-use crate::walk::{Class, Failure, Flow, Place, Stop};
-use crate::{Code, process::Desk};
-use ratchetflow_plan::{Scope, Step};
+use crate::effects::command::LazyWorkspace;
+use crate::journal::{Class, Failure};
+use crate::walk::{Flow, Place, Stop};
+use ratchetflow_plan::{Code, Scope, Step};
 use std::time::Duration;
 
 const PAUSE: Duration = Duration::from_millis(500);
@@ -14,9 +15,9 @@ pub(super) async fn run(
     step: &Step,
     scope: &mut Scope<'_>,
 ) -> Flow<Fields> {
-    let desk = Desk::new();
+    let lazy_workspace = LazyWorkspace::new();
     if step.attempts == 1 {
-        return timeout::run(context, at, step, scope, &desk).await;
+        return timeout::run(context, at, step, scope, &lazy_workspace).await;
     }
     let mut earlier = 0;
     loop {
@@ -28,7 +29,7 @@ pub(super) async fn run(
         }
         // An attempt that is given up leaves nothing behind for later steps.
         let mut branch = scope.branch();
-        match timeout::run(&context, &at, step, &mut branch, &desk).await {
+        match timeout::run(&context, &at, step, &mut branch, &lazy_workspace).await {
             Err(Stop::Failure(failure)) if earlier + 1 < step.attempts && may_retry(&failure) => {
                 earlier += 1
             }

@@ -1,7 +1,8 @@
 //! Branches side by side: the part that `in_parallel`, `race` and `across` share.
 
 use super::Ended;
-use crate::walk::{Class, Failure, Flow, Place, Stop};
+use crate::journal::{Class, Failure};
+use crate::walk::{Flow, Place, Stop};
 use futures::stream::{FuturesUnordered, StreamExt};
 use ratchetflow_plan::{Additions, Scope, Step};
 use serde::Deserialize;

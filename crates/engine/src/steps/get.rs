@@ -1,12 +1,14 @@
 //! `get`: the version that the job has chosen becomes an artifact.
 
-use super::{Fields, VERSIONS, result};
-use crate::process::{Desk, Invocation, Workspace};
-use crate::tool_call::ToolCall;
-use crate::walk::{Failure, Flow, Place, RecordKind, Request};
-use crate::{Code, Error, Result};
+use super::job::VERSIONS;
+use super::{Fields, result};
+use crate::effects::command::{Invocation, LazyWorkspace};
+use crate::effects::tool_call::ToolCall;
+use crate::effects::workspace::Workspace;
+use crate::journal::{Failure, RecordKind};
+use crate::walk::{Flow, Place, Request};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use ratchetflow_plan::{Get, Resource, Scope, Stage, as_text, digest};
+use ratchetflow_plan::{Code, Error, Get, Resource, Result, Scope, Stage, as_text, digest};
 use ratchetflow_store::Take;
 use serde_json::{Value, json};
 
@@ -48,12 +50,12 @@ async fn fetch_through_cache(
     hash: &str,
     limit: u32,
 ) -> Flow<String> {
-    let engine = &at.walk.engine;
+    let services = &at.walk.services;
     let look = async {
-        let found = if engine.options.bypass_cache {
+        let found = if services.settings.bypasses_cache {
             None
         } else {
-            engine.store.cached_fetch(hash).await?
+            services.store.cached_fetch(hash).await?
         };
         Ok(found.inspect(|artifact| at.walk.journal.keep_artifact(artifact)).into())
     };
@@ -61,7 +63,7 @@ async fn fetch_through_cache(
         return Ok(artifact.to_owned());
     }
     let artifact = fetch(at, resource, data).await?;
-    let keep = async { Ok(engine.store.cache_fetch(hash, &artifact, limit).await?.into()) };
+    let keep = async { Ok(services.store.cache_fetch(hash, &artifact, limit).await?.into()) };
     at.child("#cache").read(Request::decision(), keep).await?;
     Ok(artifact)
 }
@@ -72,7 +74,7 @@ async fn fetch(at: &Place<'_>, resource: &Resource, data: &Scope<'_>) -> Flow<St
         Some(Stage::Shell(command)) => {
             let invocation = Invocation::reading(command.render(data)?, &resource.env);
             let fetched = invocation
-                .make(at, &Desk::new(), |exit, workspace| async move {
+                .make(at, &LazyWorkspace::new(), |exit, workspace| async move {
                     exit.require_success()?;
                     Ok(json!({"artifact": workspace.save(at, "").await?}))
                 })

@@ -1,29 +1,21 @@
 //! `when`: whether a step runs at all.
 
-use crate::process::{Desk, Invocation, mounted};
-use crate::walk::{Class, Failure, Flow, Place, RecordKind, Request};
-use ratchetflow_plan::{Command, Condition, Guard, Mount, Scope, Step};
-use serde_json::Value;
+use crate::effects::command::{Invocation, LazyWorkspace};
+use crate::effects::workspace::mounted;
+use crate::journal::{Class, Failure, RecordKind};
+use crate::walk::{Flow, Place};
+use ratchetflow_plan::{Command, Guard, Mount, Scope, Step};
 
 pub(super) async fn holds(at: &Place<'_>, step: &Step, scope: &Scope<'_>) -> Flow<bool> {
     match &step.when {
         None => Ok(true),
         Some(Guard::Condition(condition)) => {
-            evaluate(&at.child("#when"), RecordKind::Guard, condition, scope)
+            at.child("#when").evaluate(RecordKind::Guard, condition, scope)
         }
         Some(Guard::Command(command)) => {
             Box::pin(ask_shell(&at.child("#when"), command, step, scope)).await
         }
     }
-}
-
-pub(crate) fn evaluate(
-    at: &Place,
-    kind: RecordKind,
-    condition: &Condition,
-    scope: &Scope,
-) -> Flow<bool> {
-    Ok(*at.note(&Request::new(kind, Value::Null), || Ok(condition.holds(scope)?.into()))? == true)
 }
 
 /// Any status but 0 and 1 is an error, so that a broken guard skips no approval.
@@ -41,7 +33,7 @@ async fn ask_shell(
         ..Invocation::reading(command.render(scope)?, step.env())
     };
     let held = guard
-        .make(at, &Desk::new(), |exit, _| async move {
+        .make(at, &LazyWorkspace::new(), |exit, _| async move {
             match exit.code {
                 0 | 1 => Ok((exit.code == 0).into()),
                 _ => Err(Failure {

@@ -1,9 +1,10 @@
 //! Hooks: the one for the outcome, and then `ensure`. They never clear a failure.
 
 use super::{run_step, status_of};
-use crate::Status;
-use crate::walk::{AFTERMATH, Flow, Place, Stop};
+use crate::lineage::AFTERMATH;
+use crate::walk::{Flow, Place, Stop};
 use ratchetflow_plan::{Hook, Hooks, Scope, Step};
+use ratchetflow_store::Status;
 use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 

@@ -1,15 +1,32 @@
 //! A job as a whole, whether it is the run's own or a `job` step's.
 
 use super::{Fields, hooks, result, route, timeout};
-use crate::walk::{Clock, Failure, Flow, Place, RecordKind, Request, Stop};
-use crate::{Code, Error, Result, caller::keep_private, triggers};
-use ratchetflow_plan::{Binding, Job, JobExpectations, Scope};
+use crate::effects::resources::select_versions;
+use crate::journal::{Failure, RecordKind};
+use crate::telemetry::Trace;
+use crate::walk::{Clock, Flow, Place, Request, Stop, Walk};
+use ratchetflow_gate::json_size;
+use ratchetflow_plan::{Binding, Code, Error, Job, JobExpectations, Result, Scope};
 use serde_json::{Value, json};
 
 /// The root of the chosen versions, and the end of the key of their record.
 pub(crate) const VERSIONS: &str = "#versions";
 /// The end of the key of the execution log, which is noted if the job asserts it.
 pub(crate) const LOG: &str = "#log";
+
+/// One pass over the run's own job. What is recorded is replayed, which takes no time to speak of.
+pub(crate) async fn run_from_top(walk: &Walk, trace: Trace) -> Flow<Value> {
+    let job = walk.version.plan.job(&walk.journal.run.job)?;
+    walk.has_worked.store(false, std::sync::atomic::Ordering::Relaxed);
+    walk.fetched.lock().clear();
+    let scope = Scope::default()
+        .with("payload", walk.input["payload"].clone())
+        .with("metadata", walk.input["metadata"].clone());
+    let root = Place { trace, ..walk.root(&job.name) };
+    run_job(&root, job, scope, &walk.input["versions"])
+        .await
+        .inspect_err(|stop| stop.mark(&root.trace))
+}
 
 pub(super) async fn call(
     at: &Place<'_>,
@@ -20,7 +37,7 @@ pub(super) async fn call(
 ) -> Flow<Fields> {
     let job = inline.map_or_else(|| at.walk.version.plan.job(name), Ok)?;
     let mut payload = arguments.resolve(scope)?;
-    crate::engine::check_input(job, &mut payload)?;
+    check_input(job, &mut payload)?;
     // The job may have no effect, and a replay must be able to tell that it began.
     at.decide(Value::Null)?;
     let own = Scope::default()
@@ -30,12 +47,7 @@ pub(super) async fn call(
 }
 
 /// `fixed` holds the versions that the run was created with, or `false` if there was none to build.
-pub(crate) async fn run_job(
-    at: &Place<'_>,
-    job: &Job,
-    mut scope: Scope<'_>,
-    fixed: &Value,
-) -> Flow<Value> {
+async fn run_job(at: &Place<'_>, job: &Job, mut scope: Scope<'_>, fixed: &Value) -> Flow<Value> {
     if *fixed == false {
         return Ok(Value::Null);
     }
@@ -70,7 +82,7 @@ async fn run_body(at: &Place<'_>, job: &Job, scope: &mut Scope<'_>, fixed: &Valu
         let request = Request::new(RecordKind::Selection, Value::Null);
         let versions = at
             .child(VERSIONS)
-            .read(request, Box::pin(triggers::select_versions(at.walk, job, fixed)))
+            .read(request, Box::pin(select_versions(at.walk, job, fixed)))
             .await?;
         *scope = std::mem::take(scope).with(VERSIONS, versions);
     }
@@ -99,8 +111,24 @@ pub(crate) fn check_expectations(
         (_, _, Some(expected)) if expected != log => {
             let (expected, log) = (expected.join(", "), log.join(", "));
             let why = format!("`execution` is [{expected}], but what ran is [{log}]");
-            Err(keep_private(unmet(&why), &why, "what ran differs from its `execution`"))
+            Err(unmet(&why)
+                .with_public_message(unmet("what ran differs from its `execution`").message))
         }
         _ => Ok(()),
     }
+}
+
+pub const INPUT_LIMIT_BYTES: usize = 1 << 20;
+
+/// Fills in the defaults of the job's `input_schema`, and checks the input against it.
+pub(crate) fn check_input(job: &Job, input: &mut Value) -> Result<()> {
+    let size = json_size(input);
+    if size > INPUT_LIMIT_BYTES {
+        let message = format!("the input is {size} bytes, over the limit of 1 MiB");
+        return Err(Error::new(Code::RunInputTooLarge, message));
+    }
+    job.input_schema.fill_defaults(input);
+    job.input_schema.check(input).map_err(|why| {
+        Error::new(Code::RunInputInvalid, format!("invalid input for job `{}`: {why}", job.name))
+    })
 }

@@ -1,7 +1,7 @@
 //! `load_var`: a file's text becomes `((name))`.
 
 use super::{Fields, result};
-use crate::process::read_artifact_file;
+use crate::effects::workspace::read_artifact_file;
 use crate::walk::{Flow, Place};
 use ratchetflow_plan::{Mount, Scope, Template};
 

@@ -1,7 +1,7 @@
 //! `mcp`: one call of a tool, or one a page.
 
 use super::Fields;
-use crate::tool_call::{ToolCall, collect_pages};
+use crate::effects::tool_call::{ToolCall, collect_pages};
 use crate::walk::{Flow, Place};
 use ratchetflow_plan::{McpStep, Scope};
 use serde_json::json;
@@ -14,7 +14,7 @@ pub(super) async fn run(at: &Place<'_>, step: &McpStep, scope: &Scope<'_>) -> Fl
         arguments,
         writes: &step.writes,
         is_read: false,
-        bench: None,
+        agent_workspace: None,
     };
     match &step.listing {
         None => call.make(at, scope).await,

@@ -11,7 +11,7 @@ mod ask;
 mod attempts;
 mod fork;
 mod get;
-pub(crate) mod guard;
+mod guard;
 mod handler;
 mod hooks;
 mod job;
@@ -24,14 +24,16 @@ mod route;
 mod task;
 mod timeout;
 
-pub(crate) use job::{LOG, VERSIONS, check_expectations, run_job};
+pub use job::INPUT_LIMIT_BYTES;
+pub(crate) use job::{LOG, VERSIONS, check_expectations, check_input, run_from_top};
 
-use crate::Status;
-use crate::caller::keep_private;
-use crate::process::Desk;
-use crate::walk::{Class, Failure, Flow, Place, RecordKind, Request, Stop};
-use futures::{FutureExt, future::BoxFuture};
+use crate::effects::command::LazyWorkspace;
+use crate::journal::{Class, Failure, RecordKind};
+use crate::walk::{Flow, Place, Request, Stop};
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use ratchetflow_plan::{Scope, Step, StepKind};
+use ratchetflow_store::Status;
 use serde_json::{Value, json};
 use std::sync::Arc;
 
@@ -127,11 +129,10 @@ fn attribute(at: &Place, step: &Step, stop: Stop) -> Stop {
         Stop::Failure(failure) if !failure.is_placed || !step.is_block() => failure,
         other => return other,
     };
-    failure.error = failure.error.within(format_args!("step `{}`", at.step));
-    if *at.step != step.name {
-        let [cell, name] = [&*at.step, &step.name].map(|name| format!("`{name}`"));
-        failure.error = keep_private(failure.error, &cell, &name);
-    }
+    // A cell's name holds its values, which a token is not told.
+    failure.error = failure
+        .error
+        .within_private(format_args!("step `{}`", at.step), format_args!("step `{}`", step.name));
     let noted =
         at.child("#end").note(&Request::new(RecordKind::Step, Value::Null), || Err(failure));
     noted
@@ -148,13 +149,13 @@ fn status_of<T>(ended: &Flow<T>) -> Option<Status> {
 fn fields_of(ended: &Flow<Fields>) -> Fields {
     match ended {
         Ok(fields) => fields.clone(),
-        Err(Stop::Failure(failure)) => json!({"error": brief(failure)}).into(),
+        Err(Stop::Failure(failure)) => json!({"error": error_fields(failure)}).into(),
         Err(_) => json!({}).into(),
     }
 }
 
 /// Without the details, which a job's `output` must not be able to pass to a token.
-fn brief(failure: &Failure) -> Value {
+fn error_fields(failure: &Failure) -> Value {
     json!({"code": failure.error.code, "message": failure.error.message})
 }
 
@@ -168,13 +169,13 @@ fn run_kind<'a>(
     at: &'a Place,
     step: &'a Step,
     scope: &'a mut Scope,
-    desk: &'a Desk,
+    lazy_workspace: &'a LazyWorkspace,
 ) -> BoxFuture<'a, Flow<Fields>> {
     match &step.kind {
         StepKind::Mcp(call) => mcp::run(at, call, scope).boxed(),
         StepKind::Approval(question) => approval::run(at, question, scope).boxed(),
         StepKind::Ask(question) => ask::run(at, question, scope).boxed(),
-        StepKind::Task(task) => task::run(at, task, scope, desk).boxed(),
+        StepKind::Task(task) => task::run(at, task, scope, lazy_workspace).boxed(),
         StepKind::Agent(agent) => agent::run(at, agent, scope).boxed(),
         StepKind::Get(get) => get::run(at, &step.key, get, scope).boxed(),
         StepKind::Put(put) => put::run(at, put, scope).boxed(),

@@ -1,8 +1,9 @@
 //! `put`: a resource's `out`. Its result is the new version, or null.
 
 use super::Fields;
-use crate::process::{Desk, Invocation, mounted, read_artifact_file};
-use crate::tool_call::{ToolCall, structured_or_parsed};
+use crate::effects::command::{Invocation, LazyWorkspace};
+use crate::effects::tool_call::{ToolCall, structured_or_parsed};
+use crate::effects::workspace::{mounted, read_artifact_file};
 use crate::walk::{Flow, Place};
 use ratchetflow_gate::Repeat;
 use ratchetflow_plan::{Put, Scope, Stage, parse_json};
@@ -40,7 +41,7 @@ pub(super) async fn run(at: &Place<'_>, put: &Put, scope: &Scope<'_>) -> Flow<Fi
                 ..Invocation::reading(command.render(&data)?, &put.resource.env)
             };
             invocation
-                .make(at, &Desk::new(), |exit, _| async move {
+                .make(at, &LazyWorkspace::new(), |exit, _| async move {
                     exit.require_success()?;
                     Ok(json!({"result": parse_json(&exit.stdout).ok().filter(Value::is_object)}))
                 })

@@ -2,7 +2,8 @@
 
 use super::fork::{self, Fork};
 use super::{Ended, Fields, result};
-use crate::walk::{Failure, Flow, Place, Stop, WINNER};
+use crate::journal::{Failure, WINNER};
+use crate::walk::{Flow, Place, Stop};
 use ratchetflow_plan::{Scope, Step};
 
 pub(super) async fn run(

@@ -1,9 +1,9 @@
 //! A job's `plan`: its steps in order, unless one says where to go.
 
 use super::{Ended, repeat, run_for_true_outcome, tolerate};
-use crate::walk::{Class, Place};
-use crate::{Code, Error};
-use ratchetflow_plan::{Route, Scope, Step, as_text, kind_of};
+use crate::journal::Class;
+use crate::walk::Place;
+use ratchetflow_plan::{Code, Error, Result, Route, Scope, Step, as_text, kind_of};
 use serde_json::Value;
 
 /// Returns the fields of the last step that ran.
@@ -33,7 +33,7 @@ pub(super) async fn run_plan(job: &Place<'_>, steps: &[Step], scope: &mut Scope<
     Ok(last)
 }
 
-fn target(route: &Route, ended: &Ended, scope: &Scope) -> crate::Result<Option<usize>> {
+fn target(route: &Route, ended: &Ended, scope: &Scope) -> Result<Option<usize>> {
     let named = |outcome: &str| route.targets.iter().find(|(name, _)| name == outcome);
     let chosen = match (ended, &route.switch) {
         (Ok(_), Some(binding)) => match binding.resolve(scope)? {

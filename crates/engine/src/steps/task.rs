@@ -1,18 +1,19 @@
 //! `task`: a command in a folder of its own.
 
 use super::Fields;
-use crate::process::{Desk, Exit, Invocation, Workspace, mounted, publish_outputs};
-use crate::walk::{Failure, Flow, Place};
-use crate::{Code, Error};
+use crate::effects::command::{Exit, Invocation, LazyWorkspace};
+use crate::effects::workspace::{Workspace, mounted, publish_outputs};
+use crate::journal::Failure;
+use crate::walk::{Flow, Place};
 use ratchetflow_gate::Repeat;
-use ratchetflow_plan::{Effect, Scope, Task, as_text, parse_json};
+use ratchetflow_plan::{Code, Effect, Error, Result, Scope, Task, as_text, parse_json};
 use serde_json::Value;
 
 pub(super) async fn run(
     at: &Place<'_>,
     task: &Task,
     scope: &mut Scope<'_>,
-    desk: &Desk,
+    lazy_workspace: &LazyWorkspace,
 ) -> Flow<Fields> {
     let invocation = Invocation {
         stdin: task
@@ -29,7 +30,9 @@ pub(super) async fn run(
         ..Invocation::reading(task.run.render(scope)?, &task.env)
     };
     let fields = invocation
-        .make(at, desk, |exit, workspace| async move { finish(at, task, exit, &workspace).await })
+        .make(at, lazy_workspace, |exit, workspace| async move {
+            finish(at, task, exit, &workspace).await
+        })
         .await?;
     publish_outputs(scope, &task.outputs, &fields);
     Ok(fields)

@@ -1,9 +1,10 @@
 //! `timeout`: on a step it interrupts one attempt, and on a job it lets nothing more begin.
 
 use super::{Fields, run_kind};
-use crate::walk::{Clock, Failure, Flow, Place};
-use crate::{Code, Error, process::Desk};
-use ratchetflow_plan::{Scope, Step};
+use crate::effects::command::LazyWorkspace;
+use crate::journal::Failure;
+use crate::walk::{Clock, Flow, Place};
+use ratchetflow_plan::{Code, Error, Scope, Step};
 use std::time::Instant;
 
 pub(super) async fn run(
@@ -11,17 +12,21 @@ pub(super) async fn run(
     at: &Place<'_>,
     step: &Step,
     scope: &mut Scope<'_>,
-    desk: &Desk,
+    lazy_workspace: &LazyWorkspace,
 ) -> Flow<Fields> {
-    let Some(limit) = step.timeout else { return run_kind(context, at, step, scope, desk).await };
+    let Some(limit) = step.timeout else {
+        return run_kind(context, at, step, scope, lazy_workspace).await;
+    };
     Box::pin(async {
         let (stop, expiry) = (at.stop.child_token(), at.child("#timeout"));
         let (context, at) = (context.with_stop(&stop), at.with_stop(&stop));
         let clock = Clock::start(&expiry, limit);
         let alarm = tokio::time::sleep_until(clock.deadline.into());
-        match clock
-            .stop(expiry.cut_off(&stop, alarm, run_kind(&context, &at, step, scope, desk)).await)
-        {
+        match clock.stop(
+            expiry
+                .cut_off(&stop, alarm, run_kind(&context, &at, step, scope, lazy_workspace))
+                .await,
+        ) {
             Err(stop) if stop.is_cancellation() && expiry.is_recorded() => Err(Failure::lasting(
                 Error::new(Code::Timeout, format!("it ran over its `timeout` of {limit:?}")),
             )

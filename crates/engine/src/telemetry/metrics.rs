@@ -1,10 +1,13 @@
 //! What this process has done, for Prometheus.
 
-use crate::{Status, WaitKind};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
-use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
 use prometheus_client::registry::{Registry, Unit};
-use std::{sync::LazyLock, time::Duration};
+use ratchetflow_store::{Status, WaitKind};
+use std::sync::LazyLock;
+use std::time::Duration;
 
 type Labels<const N: usize> = [(&'static str, String); N];
 type Durations = Family<Labels<3>, Histogram, fn() -> Histogram>;

@@ -1,9 +1,10 @@
 //! Spans, through OpenTelemetry's global tracer and propagator.
 
-use crate::Code;
 use opentelemetry::trace::{SpanKind, Status, TraceContextExt, Tracer};
 use opentelemetry::{Context, KeyValue, global};
-use std::{collections::HashMap, sync::Arc};
+use ratchetflow_plan::Code;
+use std::collections::HashMap;
+use std::sync::Arc;
 
 /// `traceparent`, and any `tracestate`.
 pub type TraceHeaders = HashMap<String, String>;

@@ -1,6 +1,7 @@
 //! Time limits that survive a replay, and leave out the time spent waiting for people.
 
-use super::{Flow, Place, Stop};
+use super::place::Place;
+use super::stop::{Flow, Stop};
 use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 

@@ -3,16 +3,18 @@
 //! An effect's key is its place. The journal is asked first: a recorded effect returns its
 //! record, and a new one is performed and recorded.
 
-use super::{
-    Failure, Flow, INTENT, Outcome, REPEATABLE_INTENT, Record, RecordKind, Stop, Urgency, Walk,
-};
-use crate::{Code, Error, Event, telemetry::Trace};
+use super::Walk;
+use super::stop::{Flow, Stop};
+use crate::journal::{Failure, INTENT, Outcome, REPEATABLE_INTENT, Record, RecordKind, Urgency};
+use crate::services::{Context, Event};
+use crate::telemetry::Trace;
 use ratchetflow_gate::Repeat;
-use ratchetflow_plan::digest;
+use ratchetflow_plan::{Code, Condition, Error, Result, Scope, digest};
 use serde_json::Value;
 use std::fmt::{self, Write};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{sync::Arc, time::Duration, time::Instant};
+use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 #[derive(Clone)]
@@ -31,10 +33,10 @@ pub(crate) struct Place<'w> {
 }
 
 /// The outcome of an effect that may be a write.
-pub(crate) type Settled = Result<Arc<Value>, Doubt>;
+pub(crate) type Settled = Result<Arc<Value>, UnknownOutcome>;
 
 /// A write that may or may not have happened, and why we cannot tell.
-pub(crate) struct Doubt(pub(crate) Error);
+pub(crate) struct UnknownOutcome(pub(crate) Error);
 
 /// What is asked of the world. Its hash ties a record to the plan.
 pub(crate) struct Request {
@@ -90,6 +92,17 @@ impl<'w> Place<'w> {
 
     pub(crate) fn with_stop(&self, stop: &CancellationToken) -> Self {
         Self { stop: stop.clone().into(), ..self.clone() }
+    }
+
+    /// Where in which run this is, as a host's code is told.
+    pub(crate) fn context(&self) -> Context {
+        let run = &self.walk.journal.run;
+        Context {
+            job: run.job.clone(),
+            step: self.step.to_string(),
+            run_id: run.id.clone(),
+            identity: self.walk.identity.clone(),
+        }
     }
 
     pub(crate) fn is_recorded(&self) -> bool {
@@ -166,7 +179,18 @@ impl<'w> Place<'w> {
         let outcome = self
             .recorded(request)?
             .unwrap_or_else(|| self.record(request, work().into(), Urgency::Relaxed));
-        self.conclude(outcome)?.map_err(|Doubt(error)| error.into())
+        self.conclude(outcome)?.map_err(|UnknownOutcome(error)| error.into())
+    }
+
+    /// Whether the condition holds, or held when it was first asked here.
+    pub(crate) fn evaluate(
+        &self,
+        kind: RecordKind,
+        condition: &Condition,
+        scope: &Scope,
+    ) -> Flow<bool> {
+        Ok(*self.note(&Request::new(kind, Value::Null), || Ok(condition.holds(scope)?.into()))?
+            == true)
     }
 
     /// Notes a value, unless one is noted here already. Returns the one that stands.
@@ -188,7 +212,7 @@ impl<'w> Place<'w> {
         let work = Box::pin(work);
         self.act(request, async { Ok((Repeat::Read, async { work.await.into() })) })
             .await?
-            .map_err(|Doubt(error)| error.into())
+            .map_err(|UnknownOutcome(error)| error.into())
     }
 
     /// An effect on the world. `prepare` must change nothing; it returns whether the effect may
@@ -264,14 +288,14 @@ impl<'w> Place<'w> {
         match outcome {
             Outcome::Done(value) => Ok(Ok(value)),
             Outcome::Failed(failure) => Err(failure.into()),
-            Outcome::Unknown(failure) => Ok(Err(Doubt(failure.error))),
+            Outcome::Unknown(failure) => Ok(Err(UnknownOutcome(failure.error))),
             Outcome::Intent => Err(self.diverged()),
         }
     }
 
     /// Runs work that is safe to abandon. None if this place was stopped first.
     pub(crate) async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Flow<Option<T>> {
-        let closing = &self.walk.engine.closing;
+        let closing = &self.walk.services.closing;
         if self.stop.is_cancelled() {
             return Ok(None);
         }
@@ -294,11 +318,4 @@ impl<'w> Place<'w> {
         }
         at.decide(Value::Null).map(drop)
     }
-}
-
-/// The key of the job's step that a place belongs to. Only markers of repeats come before it.
-pub(crate) fn step_key(place: &str) -> &str {
-    let marks_repeat =
-        |part: &str| ["#visit", "#cell-", "#attempt"].iter().any(|marker| part.contains(marker));
-    place.split('/').find(|part| !part.is_empty() && !marks_repeat(part)).unwrap_or_default()
 }

@@ -1,36 +1,39 @@
 //! Questions to people, among them whether a write happened.
 
-use super::{Doubt, Failure, Flow, Place, Request, Settled, Stop};
-use crate::{Code, Error, report::signature};
-use ratchetflow_plan::{Audience, digest};
+use super::place::{Place, Request, Settled, UnknownOutcome};
+use super::stop::{Flow, Stop};
+use crate::journal::Failure;
+use crate::telemetry::METRICS;
+use crate::waits::{Expiry, Policy, signature};
+use ratchetflow_plan::{Audience, Code, Error, digest};
 use ratchetflow_store::{self as store, Answer, Question, Wait, WaitKind, WaitState};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 impl Place<'_> {
-    /// The answer, or [`Stop::Waiting`] until there is one. With no `audience` it never expires.
+    /// The answer, or [`Stop::Waiting`] until there is one.
     pub(crate) async fn ask(
         &self,
         kind: WaitKind,
         mut question: Question,
-        audience: Option<&Audience>,
+        audience: &Audience,
     ) -> Flow<Answer> {
         let journal = &self.walk.journal;
         question.step = self.step.to_string();
-        question.approvers =
-            audience.map(|audience| audience.approvers.clone()).unwrap_or_default();
-        // The wording of our own prompts may change between releases; what they concern may not.
+        question.approvers = audience.approvers.clone();
+        let policy = Policy::of(kind);
         let asked = json!([
             kind,
             question.schema,
             question.approvers,
             question.details,
-            question.details.is_none().then_some(&question.prompt)
+            policy.prompt_is_binding.then_some(&question.prompt)
         ]);
         question.request = digest(&asked);
-        // Whether a write happened has to be settled even for a run that is being stopped.
-        let is_stopped = self.stop.is_cancelled() && kind != WaitKind::Uncertain;
+
+        let is_stopped = self.stop.is_cancelled() && !policy.outlives_cancel;
         let Some(wait) = journal.wait(&self.key) else {
             // An answer stands in a resumed run only while all that led to it stands too.
             let still_stands = kind == WaitKind::Uncertain || !self.walk.has_worked.load(Relaxed);
@@ -49,14 +52,17 @@ impl Place<'_> {
                 key: self.key.clone(),
                 kind,
                 opened_at,
-                expires_at: audience
-                    .map(|audience| opened_at + audience.timeout.as_millis() as i64),
+                expires_at: match policy.expiry {
+                    Expiry::Never => None,
+                    Expiry::Aborts => Some(opened_at + audience.timeout.as_millis() as i64),
+                },
                 state: WaitState::Open,
                 question,
                 answer: None,
             };
-            crate::telemetry::METRICS.wait_opened(&journal.run.job, kind);
-            journal.open_wait(crate::notify::of_wait(self.walk, &wait), wait);
+            METRICS.wait_opened(&journal.run.job, kind);
+            let notice = self.walk.announcer.and_then(|announce| announce(self.walk, &wait));
+            journal.open_wait(notice, wait);
             return Err(Stop::Waiting);
         };
         if wait.question.request != question.request {
@@ -80,7 +86,7 @@ impl Place<'_> {
     /// Closing a wait wakes the run, and the replay finds out whether an answer came first.
     async fn withdraw(&self, wait: &Wait) {
         self.walk.journal.sync().await;
-        if let Err(error) = self.walk.engine.store.close_wait(wait).await {
+        if let Err(error) = self.walk.services.store.close_wait(wait).await {
             tracing::warn!(run = wait.run_id, "cannot close a wait: {}", error.message);
         }
         self.walk.journal.wake();
@@ -93,7 +99,7 @@ impl Place<'_> {
         let question = Question { holds_call: true, ..question };
         let mut wakeups = self.walk.journal.wakeups.subscribe();
         loop {
-            match at.ask(WaitKind::Ask, question.clone(), Some(&Audience::default())).await {
+            match at.ask(WaitKind::Ask, question.clone(), &Audience::default()).await {
                 Err(Stop::Waiting) => at.unless_stopped(wakeups.changed()).await.ok()??.ok()?,
                 settled => return settled.ok(),
             }
@@ -112,7 +118,7 @@ impl Place<'_> {
             let at = self.nth("again", earlier);
             let cause = match attempt(at.clone()).await? {
                 Ok(value) => return Ok(value),
-                Err(Doubt(cause)) => cause,
+                Err(UnknownOutcome(cause)) => cause,
             };
             let mut question = describe();
             question.prompt = format!(
@@ -120,7 +126,10 @@ impl Place<'_> {
                  `retry` to do it again, or `fail` to give up.",
                 question.prompt, cause.message
             );
-            let answer = at.child("#uncertain").ask(WaitKind::Uncertain, question, None).await?;
+            let answer = at
+                .child("#uncertain")
+                .ask(WaitKind::Uncertain, question, &Audience::default())
+                .await?;
             match answer.response["decision"].as_str() {
                 Some("retry") => earlier += 1,
                 Some("done") => {

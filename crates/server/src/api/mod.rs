@@ -10,7 +10,8 @@ use axum::extract::{Path, Query, State};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use http::StatusCode;
-use ratchetflow::{Code, RunResult, Status, plan::parse_json};
+use ratchetflow::{Code, RunResult, Status};
+use ratchetflow_plan::parse_json;
 use serde_json::{Value, json};
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -40,8 +41,8 @@ async fn start(session: Session, job: Segment, body: Body) -> Reply {
     let mut request = json_object(body).await?;
     check(&schemas::START_RUN, &request)?;
     let input = request.get_mut("input").map_or(json!({}), Value::take);
-    let patience = if request["mode"] == "async" { Duration::ZERO } else { session.patience };
-    reply(session.start(&text(job)?, input).await?.stopped(patience).await?)
+    let wait_limit = if request["mode"] == "async" { Duration::ZERO } else { session.wait_limit };
+    reply(session.start(&text(job)?, input).await?.stopped(wait_limit).await?)
 }
 
 async fn report(

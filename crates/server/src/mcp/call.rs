@@ -2,8 +2,8 @@
 
 use super::{rounds, tasks, tools};
 use crate::{schemas, session::Session};
-use ratchetflow::plan::{Job, Schema};
 use ratchetflow::{Code, Error, Result, Status};
+use ratchetflow_plan::{Job, Schema};
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CreateTaskResult, ErrorData};
 use serde_json::Value;
 use std::time::Duration;
@@ -61,8 +61,8 @@ async fn run_job(
     request: &CallToolRequestParams,
     abilities: Abilities,
 ) -> Result<CallToolResponse> {
-    let patience =
-        if abilities.tasks { TASK_PATIENCE.min(session.patience) } else { session.patience };
+    let wait_limit =
+        if abilities.tasks { TASK_PATIENCE.min(session.wait_limit) } else { session.wait_limit };
     let foreign =
         |_| Error::new(Code::RunNotFound, "`requestState` is not one that this server gave out");
     let state: Option<rounds::State> =
@@ -71,13 +71,13 @@ async fn run_job(
         Some(state) => Box::pin(session.follow(&state.run_id, Duration::ZERO)).await?,
         None => {
             job.input_schema.decode_fields(&mut input);
-            session.start(&job.name, input).await?.stopped(patience).await?
+            session.start(&job.name, input).await?.stopped(wait_limit).await?
         }
     };
     if let Some(responses) = &request.input_responses {
         let state = state.unwrap_or_else(|| rounds::State::of_questions(&run));
         let goes_on = Box::pin(state.receive(session, &run, responses)).await?;
-        run = Box::pin(session.follow(&run.run_id, patience)).await?;
+        run = Box::pin(session.follow(&run.run_id, wait_limit)).await?;
         if !goes_on {
             return Ok(tools::result(Ok(run)).into());
         }

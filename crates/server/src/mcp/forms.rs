@@ -1,7 +1,7 @@
 //! A run's waits as the protocol's input requests, and the responses as answers.
 
 use crate::session::Session;
-use ratchetflow::{Code, Response, Result, WaitKind, WaitView};
+use ratchetflow::{Code, Expects, Response, Result, WaitView};
 use rmcp::model::InputRequest;
 use serde_json::{Value, json};
 
@@ -17,9 +17,9 @@ pub(super) enum Reception {
 
 /// None if the caller may not answer the wait.
 pub(super) fn request(wait: &WaitView) -> Option<InputRequest> {
-    let mut schema = match (wait.kind, &wait.schema) {
+    let mut schema = match (wait.expects, &wait.schema) {
         _ if !wait.may_answer => return None,
-        (WaitKind::Approval, _) => {
+        (Expects::YesOrNo, _) => {
             one_field("approve", json!({"type": "boolean", "title": "Approve"}))
         }
         (_, Some(schema)) if is_form(schema) => schema.clone(),
@@ -36,7 +36,7 @@ pub(super) fn request(wait: &WaitView) -> Option<InputRequest> {
             }
         }
         Some(draft) if !wait.schema.as_ref().is_some_and(is_form) => {
-            schema["properties"]["answer"]["default"] = ratchetflow::plan::as_text(draft).into()
+            schema["properties"]["answer"]["default"] = ratchetflow_plan::as_text(draft).into()
         }
         _ => {}
     }
@@ -72,8 +72,8 @@ pub(super) async fn receive(
         Some("decline" | "cancel") => return Ok(Reception::Declined),
         _ => return Ok(Reception::Unusable),
     };
-    let value = match (wait.kind, &wait.schema) {
-        (WaitKind::Approval, _) => content.get("approve").filter(|decision| decision.is_boolean()),
+    let value = match (wait.expects, &wait.schema) {
+        (Expects::YesOrNo, _) => content.get("approve").filter(|decision| decision.is_boolean()),
         (_, Some(schema)) if is_form(schema) => Some(content),
         _ => content.get("answer"),
     };

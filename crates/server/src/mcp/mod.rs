@@ -40,7 +40,7 @@ pub(crate) async fn handle(
     }
     let (mut parts, body) = request.into_parts();
     let body = body::read(body, body::JSON_LIMIT_MIB).await?;
-    if let Some(why) = ratchetflow::plan::find_loss(&body) {
+    if let Some(why) = ratchetflow_plan::find_loss(&body) {
         return Err(Refusal::new(Code::RunInputInvalid, why));
     }
     // rmcp copies whatever is there.
@@ -61,7 +61,7 @@ pub async fn serve_stdio(engine: Engine, jobs: Vec<String>, sync_wait_max: Durat
             access,
             idempotency_key: None,
             trace: Default::default(),
-            patience: sync_wait_max,
+            wait_limit: sync_wait_max,
         }),
     };
     match handler.serve(stdio_pipes()).await {

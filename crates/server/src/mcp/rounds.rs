@@ -5,7 +5,7 @@
 
 use super::forms::{self, Reception};
 use crate::session::Session;
-use ratchetflow::{Result, RunResult, WaitKind};
+use ratchetflow::{Expects, Result, RunResult};
 use rmcp::model::{InputRequests, InputRequiredResult, InputResponses};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -22,9 +22,10 @@ pub(super) struct State {
 
 impl State {
     /// A request's key is its step's name, which the client may show.
-    fn of(run: &RunResult, is_asked: impl Fn(WaitKind) -> bool) -> Self {
+    fn of(run: &RunResult, is_asked: impl Fn(Expects) -> bool) -> Self {
         let mut waits = BTreeMap::new();
-        for wait in run.open_waits().iter().filter(|wait| wait.may_answer && is_asked(wait.kind)) {
+        for wait in run.open_waits().iter().filter(|wait| wait.may_answer && is_asked(wait.expects))
+        {
             let key = if waits.contains_key(&wait.step) { &wait.wait_id } else { &wait.step };
             waits.insert(key.clone(), wait.wait_id.clone());
         }
@@ -34,7 +35,7 @@ impl State {
     /// For responses that come with no state. They may fill in a question, but approve nothing
     /// that their user has not been shown.
     pub(super) fn of_questions(run: &RunResult) -> Self {
-        Self { is_guessed: true, ..Self::of(run, |kind| kind == WaitKind::Ask) }
+        Self { is_guessed: true, ..Self::of(run, |expects| expects == Expects::Value) }
     }
 
     /// Gives the responses to their waits. False if one was declined.

@@ -1,8 +1,8 @@
 //! The tools as a model reads them. Their text tells it what to do in each status.
 
 use crate::schemas;
-use ratchetflow::plan::{Job, Schema};
 use ratchetflow::{RunResult, Status};
+use ratchetflow_plan::{Job, Schema};
 use rmcp::model::{CallToolResult, JsonObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 use std::sync::Arc;

@@ -4,7 +4,8 @@ use super::visit::{Subject, Visit, refused, status_of};
 use super::{Page, no_such_page};
 use crate::{ClientConfiguration, client_configurations};
 use askama::Template;
-use ratchetflow::{Error, NewToken, Role, Token, plan::parse_duration, timestamp};
+use ratchetflow::{Error, NewToken, Role, Token, timestamp};
+use ratchetflow_plan::parse_duration;
 
 #[derive(Template)]
 #[template(path = "access.html")]
@@ -35,12 +36,15 @@ pub(super) async fn create_token(visit: Visit) -> Page {
             .map_err(Error::configuration)?;
         subject
             .engine
-            .create_token(NewToken {
-                name: visit.given("name"),
-                jobs: vec![subject.name.clone()],
-                expires_in,
-                ..NewToken::default()
-            })
+            .create_token(
+                NewToken {
+                    name: visit.given("name"),
+                    jobs: vec![subject.name.clone()],
+                    expires_in,
+                    ..NewToken::default()
+                },
+                &subject.caller,
+            )
             .await
     };
     match created.await {
@@ -58,22 +62,26 @@ pub(super) async fn revoke_token(visit: Visit) -> Page {
         .into_iter()
         .find(|token| token.id == visit.field("token"))
         .ok_or_else(no_such_page)?;
-    subject.engine.revoke_token(&token.id).await?;
+    subject.engine.revoke_token(&token.id, &subject.caller).await?;
     render(&visit, &subject, "token", None, None).await
 }
 
 /// The form carries a token that has just been made, since we have kept only its hash.
 pub(super) async fn publish(visit: Visit) -> Page {
     let subject = visit.subject().await?;
-    subject.engine.publish(&subject.name, visit.field("published") == "true").await?;
+    subject
+        .engine
+        .publish(&subject.name, visit.field("published") == "true", &subject.caller)
+        .await?;
     render(&visit, &subject, "mcp", visit.given("secret").as_deref(), None).await
 }
 
 async fn tokens(subject: &Subject) -> ratchetflow::Result<Vec<Token>> {
-    let all = subject.engine.tokens().await?.into_iter().rev();
-    Ok(all
-        .filter(|token| subject.caller.is(Role::Viewer) && token.jobs.contains(&subject.name))
-        .collect())
+    if !subject.caller.is(Role::Viewer) {
+        return Ok(Vec::new());
+    }
+    let all = subject.engine.tokens(&subject.caller).await?.into_iter().rev();
+    Ok(all.filter(|token| token.jobs.contains(&subject.name)).collect())
 }
 
 async fn render(
@@ -86,7 +94,7 @@ async fn render(
     let page = Access {
         may_change: subject.caller.is(Role::Manager),
         tokens: tokens(subject).await?,
-        is_published: subject.engine.published_jobs().await?.contains(&subject.name),
+        is_published: subject.engine.published_jobs(&subject.caller).await?.contains(&subject.name),
         configurations: client_configurations(
             &visit.app.base_url,
             &subject.name,

@@ -91,7 +91,8 @@ pub(super) async fn sign_out(visit: Visit) -> Page {
 }
 
 async fn list(visit: &Visit, error: Option<&Error>) -> Page {
-    visit.page("Users", &Users { visit, users: visit.accounts().users().await?, error })
+    visit
+        .page("Users", &Users { visit, users: visit.accounts().users(&visit.caller).await?, error })
 }
 
 pub(super) async fn users(visit: Visit) -> Page {
@@ -105,22 +106,12 @@ pub(super) async fn save_user(visit: Visit) -> Page {
         role: visit.field("role").parse().unwrap_or(Role::Viewer),
         groups: groups.map(str::to_owned).collect(),
     };
-    let saved = match user.name == visit.caller.name && user.role != Role::Admin {
-        true => {
-            Err(Error::configuration("you cannot lower your own role").with_detail("field", "role"))
-        }
-        false => visit.accounts().save_user(user, visit.field("password")).await,
-    };
+    let saved = visit.accounts().save_user(user, visit.field("password"), &visit.caller).await;
     after_change(&visit, saved).await
 }
 
 pub(super) async fn remove_user(visit: Visit) -> Page {
-    let removed = match visit.field("user") {
-        name if name == visit.caller.name => {
-            Err(Error::configuration("you cannot remove yourself"))
-        }
-        name => visit.accounts().remove_user(name).await,
-    };
+    let removed = visit.accounts().remove_user(visit.field("user"), &visit.caller).await;
     after_change(&visit, removed).await
 }
 

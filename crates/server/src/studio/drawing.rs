@@ -4,8 +4,8 @@ use askama::Template;
 use dagre::graph::{Graph as Layout, GraphOptions};
 use dagre::{EdgeLabel, LayoutOptions, NodeLabel};
 use parking_lot::Mutex;
-use ratchetflow::plan::graph::{Graph, Node};
 use ratchetflow::{Version, words::brief};
+use ratchetflow_plan::graph::{Graph, Node};
 use std::{collections::HashMap, sync::Arc};
 
 /// A larger plan is shown as a list, which stays quick and readable.
@@ -77,7 +77,7 @@ impl Drawings {
     }
 }
 
-fn lay_out(nodes: usize, edges: &[ratchetflow::plan::graph::Edge]) -> Option<Geometry> {
+fn lay_out(nodes: usize, edges: &[ratchetflow_plan::graph::Edge]) -> Option<Geometry> {
     let mut layout =
         Layout::with_options(GraphOptions { directed: true, multigraph: true, compound: true });
     for node in 0..nodes {
@@ -112,7 +112,7 @@ fn lay_out(nodes: usize, edges: &[ratchetflow::plan::graph::Edge]) -> Option<Geo
             Some(((node.x? - WIDTH / 2.0) as i32, (node.y? - HEIGHT / 2.0) as i32))
         })
     };
-    let arrow = |(number, edge): (usize, &ratchetflow::plan::graph::Edge)| {
+    let arrow = |(number, edge): (usize, &ratchetflow_plan::graph::Edge)| {
         let routed =
             layout.edge(&edge.from.to_string(), &edge.to.to_string(), Some(&number.to_string()))?;
         let points: Vec<_> =

@@ -4,7 +4,8 @@ use super::Page;
 use super::visit::{Subject, Visit, encoded, refused, status_of};
 use askama::Template;
 use axum::response::{IntoResponse, Redirect};
-use ratchetflow::{Error, Role, plan::digest_bytes};
+use ratchetflow::{Error, Role};
+use ratchetflow_plan::digest_bytes;
 use serde::Deserialize;
 
 #[derive(Template)]
@@ -35,23 +36,26 @@ pub(super) async fn show(visit: Visit) -> Page {
         .given("path")
         .or(subject.version.sources.paths().next().map(str::to_owned))
         .unwrap_or_default();
-    let text = subject.engine.source_on_disk(&path).await?;
+    let text = subject.engine.source_on_disk(&path, &subject.caller).await?;
     render(
         &visit,
         &subject,
         &path,
         &digest_bytes(text.as_bytes()),
         &text,
-        subject.engine.reload_error().as_ref(),
+        subject.engine.reload_error(&subject.caller).as_ref(),
     )
 }
 
 pub(super) async fn save(visit: Visit) -> Page {
     let subject = visit.subject().await?;
     let [path, opened, text] = ["path", "opened", "text"].map(|name| visit.field(name));
-    let line_end =
-        if subject.engine.source_on_disk(path).await?.contains("\r\n") { "\r\n" } else { "\n" };
-    match subject.engine.edit(path, opened, &text.replace('\n', line_end)).await {
+    let line_end = if subject.engine.source_on_disk(path, &subject.caller).await?.contains("\r\n") {
+        "\r\n"
+    } else {
+        "\n"
+    };
+    match subject.engine.edit(path, opened, &text.replace('\n', line_end), &subject.caller).await {
         Ok(()) if visit.subject().await.is_err() => Ok(visit.go_to("/")),
         Ok(()) => Ok(Redirect::to(&format!("{}/edit?saved=1&path={}", subject.url, encoded(path)))
             .into_response()),

@@ -2,8 +2,8 @@
 
 use super::visit::Visit;
 use askama::Template;
-use ratchetflow::plan::{Schema, parse_json};
 use ratchetflow::words::readable;
+use ratchetflow_plan::{Schema, parse_json};
 use serde_json::{Map, Value, json};
 
 #[derive(Template)]

@@ -51,8 +51,9 @@ pub(super) async fn list(visit: Visit) -> Page {
     let mut pipelines = Vec::new();
     for engine in &visit.app.engines {
         let (caller, version) = (engine.as_seen_by(&visit.caller).await?, engine.current().await?);
-        let (published, is_staff) = (engine.published_jobs().await?, caller.is(Role::Viewer));
-        let mut triggers = if is_staff { engine.triggers().await? } else { Vec::new() };
+        let (published, is_staff) =
+            (engine.published_jobs(&caller).await?, caller.is(Role::Viewer));
+        let mut triggers = if is_staff { engine.triggers(&caller).await? } else { Vec::new() };
         let mut jobs = Vec::new();
         for job in version.plan.jobs.iter().filter(|job| caller.may_see_job(&job.name)) {
             jobs.push(Card {
@@ -67,7 +68,7 @@ pub(super) async fn list(visit: Visit) -> Page {
         if is_staff || !jobs.is_empty() {
             pipelines.push(Pipeline {
                 name: engine.file().name.clone(),
-                reload_error: engine.reload_error().filter(|_| is_staff),
+                reload_error: engine.reload_error(&caller),
                 jobs,
             });
         }

@@ -43,7 +43,8 @@ pub(super) async fn render(visit: &Visit, refused: Option<Card<'_>>) -> Page {
     let (engine, caller) = visit.home_of_run().await?;
     let transcript = engine.transcript(visit.segment("run"), &caller).await?;
     let (run, mut moments) = (&transcript.summary, timeline::moments(&transcript));
-    let (result, version) = (&run.result, engine.version(&run.version).await?);
+    let (result, version) =
+        (&run.result, engine.version_of_run(&run.result.run_id, &caller).await?);
     let picture =
         visit.app.drawings.picture(&version, &run.job, Some(timeline::step_states(&moments))).await;
 
@@ -74,7 +75,7 @@ pub(super) async fn render(visit: &Visit, refused: Option<Card<'_>>) -> Page {
     ends.extend(input.map(|input| Part::new("input", &input["payload"])));
 
     let current = engine.current().await?;
-    let may_resume = caller.is(Role::Operator)
+    let may_resume = caller.may_resume()
         && result.status.has_ended()
         && run.resumed_as.is_none()
         && input.is_some();

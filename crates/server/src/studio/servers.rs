@@ -2,7 +2,7 @@
 
 use super::{Page, visit::Visit};
 use askama::Template;
-use ratchetflow::ServerReport;
+use ratchetflow::{Connection, ServerReport};
 
 #[derive(Template)]
 #[template(path = "servers.html")]
@@ -17,7 +17,8 @@ struct Servers<'s> {
 pub(super) async fn show(visit: Visit) -> Page {
     let (is_probed, mut servers) = (visit.given("probe").is_some(), Vec::new());
     for engine in &visit.app.engines {
-        let reports = engine.inventory(&engine.current().await?.plan, is_probed).await;
+        let reports =
+            engine.inventory(&engine.current().await?.plan, is_probed, &visit.caller).await?;
         servers.extend(reports.into_iter().map(|report| (engine.file().name.as_str(), report)));
     }
     visit.page("MCP servers", &Servers { visit: &visit, is_probed, servers })

@@ -3,7 +3,8 @@
 use super::visit::{Subject, Visit};
 use super::{Page, no_such_page};
 use askama::Template;
-use ratchetflow::{Role, plan::Sources};
+use ratchetflow::Role;
+use ratchetflow_plan::Sources;
 use similar::{ChangeTag, TextDiff};
 use std::{collections::BTreeSet, time::Duration};
 
@@ -24,11 +25,12 @@ struct Versions<'v> {
 
 pub(super) async fn show(visit: Visit) -> Page {
     let subject = visit.subject().await?;
-    let versions = subject.engine.versions(LISTED + 1).await?;
+    let versions = subject.engine.versions(LISTED + 1, &subject.caller).await?;
     let chosen = visit.given("version").unwrap_or(subject.version.id.clone());
-    let after = subject.engine.version(&chosen).await.map_err(|_| no_such_page())?;
+    let after =
+        subject.engine.version(&chosen, &subject.caller).await.map_err(|_| no_such_page())?;
     let before = match versions.iter().skip_while(|(id, _)| *id != chosen).nth(1) {
-        Some((id, _)) => subject.engine.version(id).await?.sources.clone(),
+        Some((id, _)) => subject.engine.version(id, &subject.caller).await?.sources.clone(),
         None => Sources::default(),
     };
     let paths: BTreeSet<_> = before.paths().chain(after.sources.paths()).collect();

@@ -8,8 +8,8 @@ use axum::extract::Path;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use http::header::{COOKIE, SET_COOKIE};
 use http::{Method, StatusCode, request::Parts};
-use ratchetflow::plan::{digest_bytes, same_secret};
-use ratchetflow::{Caller, Code, Engine, Error, Role, SESSION_LIFE, Version};
+use ratchetflow::{Accounts, Caller, Code, Engine, Error, Role, SESSION_LIFE, Version};
+use ratchetflow_plan::{digest_bytes, same_secret};
 use std::{collections::HashMap, net::IpAddr, sync::Arc};
 use url::form_urlencoded;
 
@@ -20,7 +20,7 @@ const FORM_LIMIT_MIB: usize = 16;
 #[derive(Clone)]
 pub(super) struct Visit {
     pub(super) app: Arc<App>,
-    /// Signed out, it is a token that may do nothing.
+
     pub(super) caller: Caller,
     pub(super) is_signed_in: bool,
     /// The cookie's value. Before signing in it is random, and serves only to protect the form.
@@ -72,7 +72,7 @@ impl Visit {
             cookies.filter_map(|cookie| cookie.trim().strip_prefix(COOKIE_NAME)?.strip_prefix('='));
         Self {
             secret: ours.find(|secret| secret.len() >= 32).map_or_else(random_text, str::to_owned),
-            caller: Caller::token("", "", Vec::new()),
+            caller: Caller::nobody(),
             is_signed_in: false,
             address: parts.extensions.get::<IpAddr>().map(IpAddr::to_string).unwrap_or_default(),
             path: parts.uri.path_and_query().map(ToString::to_string).unwrap_or_default(),
@@ -116,9 +116,8 @@ impl Visit {
         Ok(())
     }
 
-    /// The first pipeline's state holds the accounts.
-    pub(super) fn accounts(&self) -> &Engine {
-        &self.app.engines[0]
+    pub(super) fn accounts(&self) -> &Accounts {
+        &self.app.accounts
     }
 
     pub(super) fn csrf(&self) -> String {
@@ -221,7 +220,7 @@ impl Visit {
 }
 
 impl Subject {
-    pub(super) fn job(&self) -> &ratchetflow::plan::Job {
+    pub(super) fn job(&self) -> &ratchetflow_plan::Job {
         self.version.plan.job(&self.name).expect("a subject is made only for a job of its version")
     }
 }

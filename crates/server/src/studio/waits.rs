@@ -4,9 +4,9 @@ use super::visit::{Visit, refused, status_of};
 use super::{Page, form::Form, job, run, timeline::Part};
 use askama::Template;
 use http::StatusCode;
-use ratchetflow::plan::{Schema, parse_json};
 use ratchetflow::words::plain;
-use ratchetflow::{Code, Error, Response, RunFilter, RunSummary, Status, WaitKind, WaitView};
+use ratchetflow::{Code, Error, Expects, Response, RunFilter, RunSummary, Status, WaitView};
+use ratchetflow_plan::{Schema, parse_json};
 use serde_json::{Value, json};
 
 const INBOX_SIZE: u32 = 50;
@@ -57,9 +57,9 @@ impl<'c> Card<'c> {
     }
 
     fn response(&mut self) -> Option<Value> {
-        match (self.wait.kind, self.visit.given("response"), self.visit.given("result")) {
-            (WaitKind::Ask, None, _) => self.form.fill(self.visit),
-            (WaitKind::Uncertain, Some(decision), Some(result)) if decision == "done" => {
+        match (self.wait.expects, self.visit.given("response"), self.visit.given("result")) {
+            (Expects::Value, None, _) => self.form.fill(self.visit),
+            (Expects::Decision, Some(decision), Some(result)) if decision == "done" => {
                 let result = parse_json(&result).map_err(|why| {
                     self.form.error = Some(format!("the result is not valid JSON: {why}"))
                 });

@@ -2,11 +2,11 @@
 
 use super::OneServer;
 use crate::commands::closing;
-use crate::conduct::{Conductor, next_signal};
+use crate::follower::{RunFollower, next_signal};
 use crate::output::{self, Exit, readable};
-use crate::{input::read_json, target::operator};
-use ratchetflow::plan::{Effect, Job, Sources, Writes};
-use ratchetflow::{Code, Error, Options, Result, Start, Status, Version, WaitKind};
+use crate::{input::read_json, target::local_user};
+use ratchetflow::{Code, Error, Expects, Options, Result, Start, Status, Version};
+use ratchetflow_plan::{Effect, Job, Sources, Writes};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,13 +37,18 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
     let (name, input) = (job.name.clone(), read_json(&args.arguments)?);
     plan.jobs = vec![job];
     let engine = target.open_scratch(Options { skip_preflight: true, ..target.options() }).await?;
-    engine.deploy(Version::new(plan, Sources { root: file.name, ..Sources::default() })).await?;
-    let conductor = Conductor { engine: &engine, target, asks: &[WaitKind::Ask], owns_run: true };
+    engine
+        .deploy(
+            Version::new(plan, Sources { root: file.name, ..Sources::default() }),
+            &local_user(),
+        )
+        .await?;
+    let follower = RunFollower { engine: &engine, target, asks: &[Expects::Value], owns_run: true };
     let call = async {
         let run = engine
-            .start(Start { job: &name, input, source: "CLI", ..Start::default() }, &operator())
+            .start(Start { job: &name, input, source: "CLI", ..Start::default() }, &local_user())
             .await?;
-        conductor.follow(run.id().await?, next_signal()).await
+        follower.follow(run.id().await?, next_signal()).await
     };
     let result = closing(&engine, call).await?;
     let error = match (result.status, result.error, result.waiting) {
@@ -68,7 +73,7 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
         (_, Some(error), _) => {
             Error { message: error.message.replacen("step `call`: ", "", 1), ..error }
         }
-        (_, _, Some(wait)) if wait.kind == WaitKind::Uncertain => {
+        (_, _, Some(wait)) if wait.expects == Expects::Decision => {
             let what = wait
                 .prompt
                 .rsplit_once(". Find out")

@@ -1,9 +1,10 @@
 use crate::commands::closing;
 use crate::output::{self, Exit};
-use crate::target::Target;
+use crate::target::{Target, local_user};
 use futures::future::join_all;
-use ratchetflow::gate::catalog::{Drift, drift};
-use ratchetflow::{Error, Result, plan::Server};
+use ratchetflow::{Error, Result};
+use ratchetflow_gate::catalog::{Drift, drift};
+use ratchetflow_plan::Server;
 use std::sync::Arc;
 
 #[derive(clap::Args)]
@@ -29,7 +30,7 @@ pub async fn run(Args { target, server }: Args, json: bool) -> Result<Exit> {
     }
     let engine = target.open_scratch(target.options()).await?;
     let compare = async |declared: &Arc<Server>| {
-        Ok(drift(declared, &engine.gate().server(declared)?.tools().await?))
+        Ok(drift(declared, &engine.mcp_server(declared, &local_user())?.tools().await?))
     };
     let compared: Vec<Result<_>> =
         closing(&engine, join_all(servers.into_iter().map(compare))).await;

@@ -1,9 +1,9 @@
 //! An MCP client's `mcpServers` as our `mcp_servers`. What may be a secret becomes `$NAME`.
 
 use crate::output::{self, Exit, plain};
-use ratchetflow::gate::{is_credential_name, read_file};
-use ratchetflow::plan::{as_text, check_endpoint, parse_json};
 use ratchetflow::{Error, Result};
+use ratchetflow_gate::{is_credential_name, read_file};
+use ratchetflow_plan::{as_text, check_endpoint, parse_json};
 use serde_json::{Map, Value, json};
 use std::{collections::BTreeMap, path::PathBuf};
 

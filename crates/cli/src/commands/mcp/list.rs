@@ -1,6 +1,7 @@
 use crate::commands::closing;
 use crate::output::{self, Exit};
 use crate::target::Target;
+use crate::target::local_user;
 use ratchetflow::{Result, ServerReport};
 
 #[derive(clap::Args)]
@@ -15,7 +16,7 @@ pub struct Args {
 pub async fn run(Args { target, offline }: Args, json: bool) -> Result<Exit> {
     let plan = target.pipeline()?.read_servers()?;
     let engine = target.open_scratch(target.options()).await?;
-    let reports = closing(&engine, engine.inventory(&plan, !offline)).await;
+    let reports = closing(&engine, engine.inventory(&plan, !offline, &local_user())).await?;
     if json {
         output::json(&reports);
     } else {

@@ -4,8 +4,8 @@ use super::OneServer;
 use crate::output::{self, Exit, plain};
 use axum::extract::RawQuery;
 use axum::http::StatusCode;
-use ratchetflow::gate::{Server, oauth::PendingLogin};
-use ratchetflow::{Code, Error, Result};
+use ratchetflow::{Code, Error, McpServer, Result};
+use ratchetflow_gate::oauth::PendingLogin;
 use std::process::{Command, Stdio};
 use std::{sync::Arc, time::Duration};
 use tokio::{net::TcpListener, sync::mpsc};
@@ -25,7 +25,7 @@ pub async fn login(args: Args) -> Result<Exit> {
     args.server.with(async |server| log_in(server, !args.no_browser).await).await
 }
 
-async fn log_in(server: &Arc<Server>, opens_browser: bool) -> Result<Exit> {
+async fn log_in(server: &McpServer, opens_browser: bool) -> Result<Exit> {
     let port = server.callback_port()?.unwrap_or(0);
     let busy = |error| {
         Error::configuration(format!("cannot listen on 127.0.0.1:{port} for the redirect: {error}"))
@@ -46,7 +46,8 @@ async fn log_in(server: &Arc<Server>, opens_browser: bool) -> Result<Exit> {
     let report = pending.finish(&redirect.await.map_err(late)?.unwrap_or_default()).await?;
     output::data(format!(
         "logged in to {}; the login is saved in {}",
-        server.declared.name, report.saved_in
+        server.declared().name,
+        report.saved_in
     ));
     if report.lasts {
         return Ok(Exit::Succeeded);
@@ -98,8 +99,8 @@ fn open_browser(url: &str) {
     browser.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
 }
 
-pub async fn logout(server: &Arc<Server>) -> Result<Exit> {
+pub async fn logout(server: &McpServer) -> Result<Exit> {
     let outcome = if server.logout().await? { "logged out of" } else { "there was no login to" };
-    output::note(plain(&format!("{outcome} {}", server.declared.name)));
+    output::note(plain(&format!("{outcome} {}", server.declared().name)));
     Ok(Exit::Succeeded)
 }

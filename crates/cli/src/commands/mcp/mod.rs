@@ -8,9 +8,8 @@ mod login;
 mod pin;
 mod tools;
 
-use crate::{output::Exit, target::Target};
-use ratchetflow::{Result, gate::Server};
-use std::sync::Arc;
+use crate::{output::Exit, target::Target, target::local_user};
+use ratchetflow::{McpServer, Result};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -54,10 +53,10 @@ pub struct OneServer {
 }
 
 impl OneServer {
-    async fn with(&self, work: impl AsyncFnOnce(&Arc<Server>) -> Result<Exit>) -> Result<Exit> {
+    async fn with(&self, work: impl AsyncFnOnce(&McpServer) -> Result<Exit>) -> Result<Exit> {
         let plan = self.target.pipeline()?.read_servers()?;
         let engine = self.target.open_scratch(self.target.options()).await?;
-        let server = engine.gate().server(plan.server(&self.server)?)?;
+        let server = engine.mcp_server(plan.server(&self.server)?, &local_user())?;
         super::closing(&engine, work(&server)).await
     }
 }

@@ -1,8 +1,8 @@
 use super::{OneServer, diff::describe};
 use crate::output::{self, Exit, plain};
-use ratchetflow::gate::{AdvertisedTool, Server, Tool, catalog};
-use ratchetflow::plan::{Catalog, FILE_LIMIT_BYTES, Schema, counted, did_you_mean};
-use ratchetflow::{Error, Result};
+use ratchetflow::{Error, McpServer, Result};
+use ratchetflow_gate::{AdvertisedTool, Tool, catalog};
+use ratchetflow_plan::{Catalog, FILE_LIMIT_BYTES, Schema, counted, did_you_mean};
 use std::os::unix::fs::PermissionsExt;
 use std::{fs, io, path::Path, sync::Arc};
 
@@ -26,8 +26,8 @@ pub async fn run(args: Args) -> Result<Exit> {
     args.server.with(async |server| pin(server, &args.tools, &directory).await).await
 }
 
-async fn pin(server: &Arc<Server>, names: &[String], directory: &Path) -> Result<Exit> {
-    let (declared, empty) = (&server.declared, Catalog::default());
+async fn pin(server: &McpServer, names: &[String], directory: &Path) -> Result<Exit> {
+    let (declared, empty) = (server.declared(), Catalog::default());
     let old = declared.catalog.as_ref().unwrap_or(&empty);
     let advertised = server.tools().await?;
     let chosen = choose(&advertised, names, old)?;
@@ -105,5 +105,5 @@ fn choose<'t>(
 
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     path.parent().into_iter().try_for_each(fs::create_dir_all)?;
-    ratchetflow::gate::replace_file(path, text, fs::Permissions::from_mode(0o644))
+    ratchetflow_gate::replace_file(path, text, fs::Permissions::from_mode(0o644))
 }

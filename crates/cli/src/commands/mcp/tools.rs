@@ -1,8 +1,7 @@
 use crate::output::{self, Exit, indent};
-use ratchetflow::{Result, gate::Server};
-use std::sync::Arc;
+use ratchetflow::{McpServer, Result};
 
-pub async fn run(server: &Arc<Server>, json: bool) -> Result<Exit> {
+pub async fn run(server: &McpServer, json: bool) -> Result<Exit> {
     let tools = server.tools().await?;
     let tools: Vec<_> = tools.iter().map(|tool| &tool.advertised).collect();
     if json {
@@ -10,13 +9,13 @@ pub async fn run(server: &Arc<Server>, json: bool) -> Result<Exit> {
         return Ok(Exit::Succeeded);
     }
     for tool in tools {
-        let standing = match (&server.declared.catalog, server.declared.declared_effect(&tool.name))
-        {
-            (_, Some(effect)) => format!("{effect}, in the catalog"),
-            (Some(_), None) => "not in the catalog".to_owned(),
-            (None, _) if tool.hints("readOnlyHint") => "says it only reads".to_owned(),
-            (None, _) => "may write".to_owned(),
-        };
+        let standing =
+            match (&server.declared().catalog, server.declared().declared_effect(&tool.name)) {
+                (_, Some(effect)) => format!("{effect}, in the catalog"),
+                (Some(_), None) => "not in the catalog".to_owned(),
+                (None, _) if tool.hints("readOnlyHint") => "says it only reads".to_owned(),
+                (None, _) => "may write".to_owned(),
+            };
         output::data(format!("{}  ({standing})", tool.name));
         tool.description.iter().for_each(|text| output::data(indent(text.trim(), "  ")));
         output::data(format!("{}\n", indent(&format!("arguments: {:#}", tool.input_schema), "  ")));

@@ -1,0 +1,54 @@
+//! Fixing the version of every get, before a job's first step.
+
+use super::check::check_resource;
+use super::offers::{Offer, combine};
+use crate::journal::Failure;
+use crate::walk::Walk;
+use futures::future::try_join_all;
+use ratchetflow_plan::{Code, Error, Job, Result};
+use serde_json::{Map, Value};
+use std::collections::BTreeMap;
+
+/// By the key of each get, its `resource` and `version`. Those in `fixed` stand.
+pub(crate) async fn select_versions(
+    walk: &Walk,
+    job: &Job,
+    fixed: &Value,
+) -> Result<Value, Failure> {
+    let (settled, open): (Vec<_>, Vec<_>) =
+        job.gets.iter().partition(|(key, get)| fixed[key]["resource"] == get.resource.name);
+    let resources: BTreeMap<_, _> =
+        open.iter().map(|(_, get)| (&get.resource.name, &get.resource)).collect();
+    let checks = resources
+        .values()
+        .map(|resource| check_resource(&walk.services, &walk.version, resource, None))
+        .collect::<Vec<_>>();
+    let found: BTreeMap<_, _> = resources.keys().zip(try_join_all(checks).await?).collect();
+
+    let mut offers = Vec::new();
+    for (key, get) in open {
+        let found = if get.passed.is_empty() { found[&&get.resource.name].as_slice() } else { &[] };
+        offers.push(Offer::of(&walk.services.store, job, key, get, found).await?);
+    }
+    offers.iter().try_for_each(Offer::require_some)?;
+    let apart = || {
+        Error::new(Code::NoVersion, "no versions of its resources have passed together, in one run")
+    };
+    let chosen =
+        combine(&offers, &|offer| Box::new(offers[offer].newest_first())).ok_or_else(apart)?;
+    let chosen = || offers.iter().zip(chosen.iter().copied());
+
+    // A poll must not start the job again for what this run is about to handle.
+    let taken: Vec<_> = chosen()
+        .filter(|(offer, _)| offer.get.trigger)
+        .map(|(offer, position)| offer.take(position))
+        .collect();
+    if !taken.is_empty() {
+        walk.journal.sync().await;
+        walk.services.store.mark_taken(&job.name, taken).await?;
+    }
+    let mut versions: Map<_, _> =
+        settled.into_iter().map(|(key, _)| (key.clone(), fixed[key].clone())).collect();
+    versions.extend(chosen().map(|(offer, position)| offer.entry(position)));
+    Ok(versions.into())
+}

@@ -1,0 +1,8 @@
+//! The kinds of wait: who ends each and how, and what counts as an answer.
+
+mod answers;
+mod policy;
+
+pub(crate) use answers::{interpret, leads_to_work, signature};
+pub use policy::Expects;
+pub(crate) use policy::{Expiry, Policy, action_of_answering};
