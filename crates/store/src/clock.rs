@@ -13,6 +13,7 @@ pub fn now() -> Millis {
         + OFFSET.load(Relaxed)
 }
 
+#[cfg(feature = "postgres")]
 pub(crate) fn shift(by: Millis) {
     OFFSET.fetch_add(by, Relaxed);
 }

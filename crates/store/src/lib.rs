@@ -17,6 +17,7 @@ mod marks;
 mod migrations;
 mod notices;
 mod owners;
+#[cfg_attr(not(feature = "postgres"), path = "postgres/absent.rs")]
 mod postgres;
 mod pruning;
 mod rates;
@@ -88,6 +89,7 @@ impl Store {
     }
 
     /// Opens the state in a PostgreSQL database, creating and migrating its tables as needed.
+    /// Without the feature `postgres`, it is a configuration error.
     pub async fn connect(url: &str, pipeline: &str, artifacts: Artifacts) -> Result<Self> {
         Ok(Self::new(
             Database::Postgres(postgres::Database::open(url).await?.into()),

@@ -10,7 +10,7 @@ use std::{fs::File, io, sync::Arc, time::Duration};
 use tokio::io::AsyncWriteExt;
 
 pub(super) struct Bucket {
-    pub(super) url: String,
+    url: String,
     objects: Arc<dyn ObjectStore>,
     prefix: Path,
 }
@@ -39,6 +39,10 @@ impl Bucket {
             objects: Arc::new(objects),
             prefix: url.splitn(4, '/').nth(3).unwrap_or_default().into(),
         })
+    }
+
+    pub(super) fn url(&self) -> &str {
+        &self.url
     }
 
     fn path(&self, id: &str) -> Path {

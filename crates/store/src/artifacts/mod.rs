@@ -1,5 +1,6 @@
 //! Artifacts: immutable folders, kept in a directory or a bucket.
 
+#[cfg_attr(not(feature = "s3"), path = "no_bucket.rs")]
 mod bucket;
 mod packing;
 
@@ -35,6 +36,7 @@ impl Artifacts {
     }
 
     /// `url` is `s3://BUCKET/PREFIX`, and `settings` are the environment's `AWS_…` variables.
+    /// Without the feature `s3`, it is a configuration error.
     pub fn in_bucket(url: &str, settings: impl Iterator<Item = (String, String)>) -> Result<Self> {
         let bucket = Bucket::at(url, settings)
             .map_err(|error| Error::configuration(format!("cannot use {url}: {error}")))?;
@@ -111,7 +113,7 @@ impl Artifacts {
     /// Equal for processes that can read each other's artifacts.
     pub(crate) async fn place(self: &Arc<Self>) -> String {
         if let Some(bucket) = &self.bucket {
-            return bucket.url.clone();
+            return bucket.url().to_owned();
         }
         let marked = self.blocking(|this| {
             let (directory, id) = (this.directory()?, crate::new_id());

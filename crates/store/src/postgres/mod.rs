@@ -16,6 +16,8 @@ use ratchetflow_plan::{Error, Result};
 use std::{sync::Arc, time::Duration};
 use tokio::sync::{mpsc, oneshot};
 
+pub(crate) type Client = ClientWrapper;
+
 pub(crate) const EXCLUDE: &str =
     "SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || ?1 || ?2, 0))";
 pub(crate) const SIGNAL: &str = "SELECT pg_notify('ratchetflow', ?1)";

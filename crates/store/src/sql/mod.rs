@@ -20,7 +20,7 @@ pub(crate) struct Tx<'t> {
 
 pub(crate) enum Link<'l> {
     Sqlite(&'l mut rusqlite::Connection),
-    Postgres(&'l deadpool_postgres::ClientWrapper),
+    Postgres(&'l postgres::Client),
 }
 
 pub(crate) type Params<'p> = &'p [&'p (dyn ToCell + Sync)];
