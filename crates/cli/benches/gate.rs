@@ -3,14 +3,17 @@
 #![allow(clippy::print_stdout, clippy::unwrap_used)]
 
 use futures::FutureExt;
-use ratchetflow::{Engine, Identity, Options, PipelineFile, State};
-use ratchetflow_gate::{Call, Round, SessionUse};
+use ratchetflow::{Identity, PipelineFile};
+use ratchetflow_gate::oauth::LoginFiles;
+use ratchetflow_gate::{Call, Environment, Gate, Round, SessionUse};
 use rmcp::model::{CallToolRequestParams, ProtocolVersion};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use serde_json::{Value, json};
+use std::collections::HashMap;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// Tools on the server, bytes in a result, and how long the server says that its list holds.
@@ -78,10 +81,12 @@ async fn through_gate(server: Value) -> (Duration, Duration) {
     let path = folder.path().join("bench.yml");
     std::fs::write(&path, json!({"mcp_servers": [server]}).to_string()).unwrap();
     let file = PipelineFile::at(&path).unwrap();
-    let engine =
-        Engine::open(&file, Options { state: State::Memory, ..Options::default() }).await.unwrap();
-    let server = engine.gate().server(&file.read_servers().unwrap().servers[0]).unwrap();
-    let (arguments, identity) = (json!({"id": "a"}), Identity::default());
+    let environment = Arc::new(Environment::load(folder.path(), HashMap::new()).unwrap());
+    let logins = Arc::new(LoginFiles::of_user(&environment));
+    let gate = Gate::new(environment, logins, HashMap::new());
+    let server = gate.server(&file.read_servers().unwrap().servers[0]).unwrap();
+    let arguments = json!({"id": "a"});
+    let identity = Identity::default();
     let session = SessionUse { run_id: "", continued: false };
     let call = Call {
         tool: "t0",
@@ -96,7 +101,7 @@ async fn through_gate(server: Value) -> (Duration, Duration) {
         admitted.send(&Round::default(), &|_| async { Value::Null }.boxed()).await.unwrap();
     })
     .await;
-    engine.close().await;
+    gate.close().await;
     times
 }
 

@@ -1,18 +1,14 @@
-//! A run's records as lines for a person, live and in a transcript alike.
+//! A run's entries as lines for a person, live and in a transcript alike.
 
 use crate::output::{self, brief, duration};
-use console::style;
-pub use ratchetflow::words::action;
-use ratchetflow::{Event, Observer, Outcome, Record, RecordKind, Turn};
-use serde::Deserialize;
+use console::{Color, style};
+use ratchetflow::{EntryState, Event, Observer, Work, WorkEntry};
 use std::sync::Arc;
 
 pub fn live() -> Option<Observer> {
     Some(Arc::new(|_run_id, event| match event {
-        Event::Started { step, request: Some(request), kind }
-            if !matches!(kind, RecordKind::Files | RecordKind::Guard) =>
-        {
-            let line = format!("→ {}  {}", brief(&step, 60), action(&request));
+        Event::Started(entry) if is_slow(&entry.work) => {
+            let line = format!("→ {}  {}", brief(&entry.step, 60), entry.action());
             output::note(style(line).for_stderr().dim().to_string());
         }
         Event::Printed { step, line } => output::note(format!(
@@ -26,61 +22,67 @@ pub fn live() -> Option<Observer> {
         Event::Queued => {
             output::note("queued, until the job's `serial` groups and `max_in_flight` let it start")
         }
-        Event::Recorded(record) if !matches!(record.outcome, Outcome::Intent) => {
-            if let Some(line) = headline(&record) {
-                let color = if line.starts_with('✓') {
-                    console::Color::Green
-                } else {
-                    console::Color::Yellow
-                };
-                output::note(style(line).for_stderr().fg(color).to_string());
-                said(&record).iter().for_each(output::note);
+        Event::Ended(entry) if entry.is_notable() => {
+            let color =
+                if entry.state == EntryState::Succeeded { Color::Green } else { Color::Yellow };
+            output::note(style(headline(&entry)).for_stderr().fg(color).to_string());
+            for line in said(&entry) {
+                output::note(line);
             }
         }
         _ => {}
     }))
 }
 
+fn is_slow(work: &Work) -> bool {
+    matches!(
+        work,
+        Work::Call { .. }
+            | Work::Task { .. }
+            | Work::Handler { .. }
+            | Work::Command { .. }
+            | Work::Turn { .. }
+    )
+}
+
 /// What a model said and asked for in a turn.
-pub fn said(record: &Record) -> Vec<String> {
-    let turn = record
-        .value()
-        .filter(|_| record.kind == RecordKind::Turn)
-        .and_then(|turn| Turn::deserialize(&**turn).ok())
-        .unwrap_or_default();
+pub fn said(entry: &WorkEntry) -> Vec<String> {
+    let Work::Turn { reply: Some(turn), .. } = &entry.work else { return Vec::new() };
     let calls = turn.calls().map(|call| {
         format!("    calls {}", brief(&format!("{} {}", call.name, call.arguments), 200))
     });
     turn.text().lines().map(|line| format!("    │ {}", output::plain(line))).chain(calls).collect()
 }
 
-/// None for records that are only the engine's bookkeeping.
-pub fn headline(record: &Record) -> Option<String> {
-    if record.is_bookkeeping() {
-        return None;
+pub fn headline(entry: &WorkEntry) -> String {
+    let step = brief(&entry.step, 60);
+    let took = duration(entry.duration_ms);
+    let state: &str = entry.state.into();
+    match (&entry.work, entry.state, &entry.error, entry.stands_from) {
+        (Work::Resume(_), ..) => entry.action(),
+        (_, EntryState::Skipped, ..) => format!("- {step}  {}", entry.action()),
+        (_, EntryState::Running, ..) => format!("→ {step}"),
+        (_, EntryState::Unknown, Some(error), _) => {
+            format!("? {step}  outcome unknown  {}", error.code)
+        }
+        (Work::Answer { answer, .. }, state, _, Some(earlier)) => {
+            let sign = if state == EntryState::Succeeded { '✓' } else { '✗' };
+            format!("{sign} {step}  {} in {earlier}", answer.summary())
+        }
+        (_, EntryState::Succeeded, _, Some(earlier)) => format!("✓ {step}  done in {earlier}"),
+        (_, _, Some(error), Some(earlier)) => {
+            format!("✗ {step}  {state} in {earlier}: {}", brief(error.cause(), 160))
+        }
+        (Work::Turn { reply: Some(turn), .. }, ..) => {
+            format!("✓ {step}  {took}  {} tokens in, {} out", turn.tokens_in, turn.tokens_out)
+        }
+        (Work::Refusal { told, .. }, ..) => {
+            format!("✗ {step}  the model is told: {}", brief(told, 200))
+        }
+        (Work::Step, _, Some(error), _) => {
+            format!("✗ {step}  {state}: {}", brief(error.cause(), 160))
+        }
+        (_, _, Some(error), _) => format!("✗ {step}  {took}  {}", error.code),
+        (_, _, None, _) => format!("✓ {step}  {took}"),
     }
-    let (step, took) = (brief(&record.step, 60), duration(record.duration_ms));
-    Some(match (record.kind, &record.outcome) {
-        (RecordKind::Guard, _) => {
-            format!("- {step}  skipped: its condition is false")
-        }
-        (_, Outcome::Done(_)) if record.inherited => format!("✓ {step}  done in the earlier run"),
-        (RecordKind::Turn, Outcome::Done(turn)) => {
-            format!("✓ {step}  {took}  {} tokens in, {} out", turn["tokens_in"], turn["tokens_out"])
-        }
-        (RecordKind::Refusal, Outcome::Done(told)) => format!(
-            "✗ {step}  the model is told: {}",
-            brief(told["error"].as_str().unwrap_or_default(), 200)
-        ),
-        (_, Outcome::Intent) => format!("→ {step}"),
-        (_, Outcome::Done(_)) => format!("✓ {step}  {took}"),
-        (RecordKind::Step, Outcome::Failed(failure)) => {
-            let cause = failure.error.message.split_once("`: ").map_or_default(|(_, cause)| cause);
-            format!("✗ {step}  {}: {}", ratchetflow::Status::from(failure.class), brief(cause, 160))
-        }
-        (_, Outcome::Failed(failure)) => format!("✗ {step}  {took}  {}", failure.error.code),
-        (_, Outcome::Unknown(failure)) => {
-            format!("? {step}  outcome unknown  {}", failure.error.code)
-        }
-    })
 }

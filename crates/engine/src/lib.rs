@@ -71,14 +71,19 @@ pub use api::{
     TriggerReport, Verdict, prepare,
 };
 pub use effects::resources::Build;
-pub use journal::{Class, Failure, Outcome, Part, Record, RecordKind, RequestedCall, Turn};
+pub use journal::{ChosenVersion, Part, RequestedCall, ToolOutput, Turn};
+pub use lineage::{ResumeChoice, ResumeDecision};
 pub use pipeline::{PipelineFile, Version};
 pub use runtime::{DEFAULT_URL, Options};
-pub use services::{Context, Event, Observer, Plugins, ProposedCall};
+pub use services::{Context, Plugins, ProposedCall};
 pub use state::State;
 pub use steps::INPUT_LIMIT_BYTES;
 pub use telemetry::{TraceHeaders, metrics_text};
-pub use transcript::{Entry, RunMetrics, RunResult, RunSummary, Transcript, WaitView};
+pub use transcript::{
+    AnswerView, CommandView, Earlier, EntryState, Event, Observer, PreviewItem, ResumePreview,
+    RunMetrics, RunResult, RunSummary, Transcript, TranscriptEntry, WaitEntry, WaitView, Work,
+    WorkEntry,
+};
 pub use waits::Expects;
 pub use words::timestamp;
 

@@ -38,20 +38,6 @@ pub fn duration(milliseconds: u64) -> String {
     }
 }
 
-/// What a request does, in a few words.
-pub fn action(request: &Value) -> String {
-    match (request["server"].as_str(), request["tool"].as_str()) {
-        (Some(server), Some(tool)) => brief(&format!("{server}.{tool}"), 80),
-        (None, Some(tool)) => brief(tool, 80),
-        _ if request.get("model").is_some() => {
-            brief(request["model"].as_str().unwrap_or_default(), 80)
-        }
-        _ if let Some(name) = request["handler"].as_str() => brief(name, 80),
-        _ if request.get("task_id").is_some() => "waiting for the tool's task".to_owned(),
-        _ => brief(request["run"].as_str().unwrap_or_default().trim(), 60),
-    }
-}
-
 /// RFC 3339, in UTC.
 pub fn timestamp(at: Millis) -> String {
     format!("{:.3}", jiff::Timestamp::from_millisecond(at).unwrap_or_default())

@@ -168,7 +168,13 @@ impl Admitted<'_> {
     /// Asks how the task that this call started is doing.
     pub async fn poll_task(self, task_id: &str) -> Result<TaskState, Fault> {
         let polled = self.task_request("tasks/get", json!({"taskId": task_id})).await;
-        self.present(polled.and_then(|task| reply::read_task(task, &self.server, &self.tool)))
+        let state =
+            self.present(polled.and_then(|task| reply::read_task(task, &self.server, &self.tool)))?;
+        Ok(if let TaskState::Ended(outcome) = state {
+            TaskState::Ended(self.present(outcome))
+        } else {
+            state
+        })
     }
 
     pub async fn answer_task(self, task_id: &str, round: &Round) -> Result<(), Fault> {

@@ -21,12 +21,10 @@ pub enum Reply {
     },
 }
 
-impl Reply {
+impl ToolResult {
     /// As it serializes, but without copying a large result.
     pub fn into_json(self) -> Value {
-        let Self::Done(ToolResult { result, content, from_text }) = self else {
-            return json!(self);
-        };
+        let Self { result, content, from_text } = self;
         let fields = [("result", result), ("content", content.into())];
         fields.into_iter().chain(from_text.then(|| ("from_text", true.into()))).collect()
     }
@@ -44,9 +42,12 @@ pub struct ToolResult {
 }
 
 pub enum TaskState {
-    Working { poll_after: Duration },
+    Working {
+        poll_after: Duration,
+    },
     NeedsInput(BTreeMap<String, Elicitation>),
-    Done(ToolResult),
+    /// It has ended, with the call's outcome.
+    Ended(Result<ToolResult, Fault>),
 }
 
 /// What a result says beside its content.
@@ -141,6 +142,7 @@ fn forms(
     requests.into_iter().flatten().map(form).collect()
 }
 
+/// An error says only that the reply is of no use, and nothing of the task.
 pub(crate) fn read_task(mut task: Value, server: &Server, tool: &Tool) -> Result<TaskState, Fault> {
     let mut take = |key| take(&mut task, key);
     match take("status").as_str() {
@@ -155,20 +157,23 @@ pub(crate) fn read_task(mut task: Value, server: &Server, tool: &Tool) -> Result
                 serde_json::from_value(take("inputRequests")).map_err(Fault::invalid_reply)?;
             forms(requests, server).map(TaskState::NeedsInput)
         }
-        Some("completed") => match read(take("result"), server, tool)? {
-            Reply::Done(result) => Ok(TaskState::Done(result)),
-            _ => Err(Fault::invalid_reply("its completed task has no result")),
-        },
+        Some("completed") => Ok(TaskState::Ended(match read(take("result"), server, tool) {
+            Ok(Reply::Done(result)) => Ok(result),
+            Ok(_) => Err(Fault::invalid_reply("its completed task has no result")),
+            Err(fault) => Err(fault),
+        })),
         Some("failed") => {
             let error = serde_json::from_value(take("error")).map_err(Fault::invalid_reply)?;
             let fault = Fault::from_rpc(&error);
             let fate = if fault.fate == Fate::Unknown { Fate::Unknown } else { Fate::Answered };
-            Err(Fault { fate, retry_after: None, ..fault })
+            Ok(TaskState::Ended(Err(Fault { fate, retry_after: None, ..fault })))
         }
         // Stopped half-way, for all we know.
-        Some("cancelled") => {
-            Err(Fault::new(Fate::Unknown, Code::ToolError, "its task was cancelled"))
-        }
+        Some("cancelled") => Ok(TaskState::Ended(Err(Fault::new(
+            Fate::Unknown,
+            Code::ToolError,
+            "its task was cancelled",
+        )))),
         other => Err(Fault::invalid_reply(format!("unknown task status {}", json!(other)))),
     }
 }

@@ -1,7 +1,7 @@
 //! The data that bindings, templates and conditions read.
 
 use serde_json::{Map, Value};
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc, sync::Mutex};
 
 /// The root of what `load_var` has loaded. No template can spell it.
 pub(crate) const LOADED: &str = "#loaded";
@@ -13,6 +13,8 @@ pub struct Scope<'p> {
     parent: Option<&'p Scope<'p>>,
     roots: Vec<(&'static str, Arc<Value>)>,
     pub added: Additions,
+    /// Once somebody watches: the steps whose results have been read through it, in order.
+    results_read: Option<Mutex<Vec<String>>>,
 }
 
 #[derive(Default)]
@@ -79,6 +81,23 @@ impl<'p> Scope<'p> {
         self.layers().flat_map(|scope| &scope.roots).find(|root| root.0 == name).map(|root| &root.1)
     }
 
+    /// Begins to keep track of whose results are read. Returns a mark for [`Self::results_read_since`].
+    pub fn watch_results(&mut self) -> usize {
+        self.results_read.get_or_insert_default().get_mut().map_or_default(|read| read.len())
+    }
+
+    /// The names of the steps whose results have been read here, or in a branch of this scope.
+    pub fn results_read_since(&self, mark: usize) -> Vec<String> {
+        let read = self.results_read.as_ref().and_then(|read| read.lock().ok());
+        read.map_or_default(|read| read[mark..].to_vec())
+    }
+
+    fn note_result_read(&self, step: &str) {
+        for mut read in self.layers().filter_map(|scope| scope.results_read.as_ref()?.lock().ok()) {
+            read.push(step.to_owned());
+        }
+    }
+
     /// Innermost first.
     fn layers(&self) -> impl Iterator<Item = &Scope<'p>> {
         std::iter::successors(Some(self), |scope| scope.parent)
@@ -99,6 +118,9 @@ impl<'p> Scope<'p> {
             [root] if root == "steps" => Some(Cow::Owned(self.all_steps())),
             [root, name, rest @ ..] if root == "steps" => {
                 let step = self.layers().find_map(|scope| scope.added.steps.get(name))?;
+                if rest.first().is_none_or(|field| field == "result" || field == "content") {
+                    self.note_result_read(name);
+                }
                 match rest {
                     [] => Some(Cow::Owned(step.to_value())),
                     [field] if field == "status" => Some(Cow::Owned(step.status.into())),
@@ -114,6 +136,7 @@ impl<'p> Scope<'p> {
 
     fn all_steps(&self) -> Value {
         let steps = self.layers().flat_map(|scope| &scope.added.steps);
+        let steps = steps.inspect(|(name, _)| self.note_result_read(name));
         innermost(steps.map(|(name, step)| (name.as_str(), step.to_value())))
     }
 }

@@ -72,6 +72,19 @@ impl Step {
         }
     }
 
+    /// The key of the job's `number`th step of this name.
+    pub(crate) fn key_of(name: &str, number: usize) -> String {
+        // `/` joins the parts of a journal key and `#` marks our own; no name can forge either.
+        let escaped = name.replace('%', "%25").replace('/', "%2F").replace('#', "%23");
+        if number == 1 { escaped } else { format!("{escaped}#{number}") }
+    }
+
+    /// The name that a stored key was made of.
+    pub fn name_of_key(key: &str) -> String {
+        let escaped = key.split_once('#').map_or(key, |(escaped, _number)| escaped);
+        escaped.replace("%23", "#").replace("%2F", "/").replace("%25", "%")
+    }
+
     /// The steps inside a block.
     pub fn children(&self) -> &[Step] {
         match &self.kind {

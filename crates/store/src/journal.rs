@@ -9,8 +9,9 @@ use ratchetflow_plan::{Error, Result};
 use serde_json::Value;
 use std::sync::{Arc, LazyLock};
 
-/// Raised when records change so that an earlier release could not replay them.
-const JOURNAL_FORMAT: i64 = 1;
+/// Raised when records change so that an earlier release could not replay them. A claim takes a run
+/// of any earlier format and raises it, so that a node of an earlier release leaves it alone.
+const JOURNAL_FORMAT: i64 = 2;
 
 /// Statements for one to eight entries.
 static INSERT_ENTRIES: LazyLock<[String; 8]> = LazyLock::new(|| {
@@ -96,8 +97,8 @@ impl Store {
     /// has all the runs in flight that it may.
     pub async fn claim(&self, run_id: &str, owner: &str) -> Result<Option<Claim>> {
         let (id, owner) = (run_id.to_owned(), owner.to_owned());
-        let sql = "UPDATE runs SET owner = ?3 WHERE pipeline = ?1 AND id = ?2
-            AND status = 'running' AND (owner IS NULL OR owner = ?3) AND format = ?4 AND queued = 0
+        let sql = "UPDATE runs SET owner = ?3, format = ?4 WHERE pipeline = ?1 AND id = ?2
+            AND status = 'running' AND (owner IS NULL OR owner = ?3) AND format <= ?4 AND queued = 0
                      AND (max_in_flight IS NULL OR max_in_flight > (
                        SELECT COUNT(*) FROM runs AS other
                        WHERE other.pipeline = ?1 AND other.status = 'running' AND other.queued = 0

@@ -1,9 +1,11 @@
 use crate::follower::{RunFollower, askable_here, next_signal};
 use crate::input::read_json;
 use crate::output::{self, Exit};
-use crate::progress;
 use crate::target::{Running, Target, choose_job, local_user};
-use ratchetflow::{Code, Options, Result, RunHandle, RunResult, Start};
+use crate::{progress, transcript};
+use ratchetflow::{
+    Code, Engine, Error, Options, Result, ResumeChoice, RunHandle, RunResult, Start,
+};
 use serde_json::Value;
 
 #[derive(clap::Args)]
@@ -19,9 +21,15 @@ pub struct Args {
     /// Go on with a run that has failed, or whose process has gone
     #[arg(long, value_name = "RUN", conflicts_with = "input")]
     resume: Option<String>,
-    /// With --resume, run this step and all after it again
+    /// With --resume, run this step and all after it again: NAME, NAME#2, or a path like BLOCK/NAME
     #[arg(long, value_name = "STEP", requires = "resume")]
     from: Option<String>,
+    /// With --resume, try this step's failures again, also those that were handled; repeat for more
+    #[arg(long, value_name = "STEP", requires = "resume")]
+    retry: Vec<String>,
+    /// With --resume, change nothing, and list what stands, what runs and which writes would repeat
+    #[arg(long, requires = "resume")]
+    dry_run: bool,
     /// Build versions that were built before, and bypass the cache
     #[arg(long)]
     force: bool,
@@ -41,7 +49,9 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
         keep_workspaces: args.keep_workspace,
         ..args.running.options(target)
     };
-    let engine = if args.resume.is_some() {
+    let engine = if args.dry_run {
+        Engine::open(&target.pipeline()?, options).await?
+    } else if args.resume.is_some() {
         target.open_to_continue(options).await?
     } else {
         target.deploy(options).await?
@@ -49,12 +59,18 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
     let follower = RunFollower { engine: &engine, target, asks: askable_here(), owns_run: true };
     let work = async {
         let exit = match &args.resume {
-            Some(run_id) => {
-                follower.report(&resume(&follower, run_id, args.from.as_deref()).await?, json)
-            }
+            Some(run_id) => match resume(&follower, run_id, &args, json).await {
+                Err(error) if error.code == Code::ResumeRefused => {
+                    refuse_resume(&error, run_id, json)
+                }
+                other => other?,
+            },
             None => start(&follower, &args, input, json).await?,
         };
-        engine.prune(&local_user()).await.map(|()| exit)
+        if !args.dry_run {
+            engine.prune(&local_user()).await?;
+        }
+        Ok::<_, Error>(exit)
     };
     match super::closing(&engine, work).await {
         Err(error) if error.code == Code::Cancelled => Ok(Exit::Interrupted),
@@ -62,14 +78,36 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
     }
 }
 
-async fn resume(follower: &RunFollower<'_>, run_id: &str, from: Option<&str>) -> Result<RunResult> {
-    let (engine, caller) = (follower.engine, local_user());
-    if !engine.run(run_id, &caller).await?.status.has_ended() && from.is_none() {
-        return follower.follow(run_id, next_signal()).await;
+async fn resume(follower: &RunFollower<'_>, run_id: &str, args: &Args, json: bool) -> Result<Exit> {
+    let engine = follower.engine;
+    let caller = local_user();
+    let choice = ResumeChoice { from: args.from.clone(), retry: args.retry.clone() };
+    if args.dry_run {
+        let version = follower.target.reread(engine).await?;
+        let preview = engine.preview_resume(run_id, &choice, version.into(), &caller).await?;
+        if json {
+            output::json(&preview)
+        } else {
+            transcript::print_preview(&preview)
+        }
+        return Ok(Exit::Succeeded);
+    }
+    if !engine.run(run_id, &caller).await?.status.has_ended() && choice.is_plain() {
+        return Ok(follower.report(&follower.follow(run_id, next_signal()).await?, json));
     }
     // A new run needs the file as it is now, not its last good version.
     follower.target.reread(engine).await?;
-    see_through(follower, engine.resume(run_id, from, &caller)).await
+    Ok(follower
+        .report(&see_through(follower, engine.resume(run_id, &choice, &caller)).await?, json))
+}
+
+/// No new run was made, so a script goes on with the same id.
+fn refuse_resume(error: &Error, run_id: &str, json: bool) -> Exit {
+    output::error(error);
+    if json {
+        output::json(&serde_json::json!({"error": error, "run_id": run_id}));
+    }
+    Exit::Errored
 }
 
 async fn start(follower: &RunFollower<'_>, args: &Args, input: Value, json: bool) -> Result<Exit> {
@@ -114,7 +152,8 @@ pub async fn run_builds(
     force: bool,
     mut ended: impl FnMut(RunResult),
 ) -> Result<()> {
-    let (engine, caller) = (follower.engine, local_user());
+    let engine = follower.engine;
+    let caller = local_user();
     let builds = match job.builds_every_version() {
         true => unless_signalled(engine.builds(&job.name, force, &local_user()))
             .await?
@@ -163,6 +202,6 @@ async fn see_through(
 async fn unless_signalled<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::select! {
         done = work => done,
-        _ = next_signal() => Err(ratchetflow::Error::new(Code::Cancelled, "it was interrupted")),
+        _ = next_signal() => Err(Error::new(Code::Cancelled, "it was interrupted")),
     }
 }

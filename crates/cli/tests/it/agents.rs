@@ -110,7 +110,7 @@ fn an_approval_pays_for_no_turn_again_and_repeats_no_sibling() {
         assert!(model.results()[1].contains(told));
         project
             .cli("runs", &[id(&run)])
-            .says("messages: [\"go\"]")
+            .says("user: \"go\"")
             .says("calls s__write")
             .says("90 tokens in")
             .says("│ done");

@@ -110,10 +110,7 @@ fn the_digest_outlives_failed_accounts_and_pays_for_no_summary_twice() {
     assert!(run["waiting"]["prompt"].as_str().unwrap().contains("3 accounts could not"));
     assert_eq!(run["waiting"]["default"].as_str().unwrap().trim(), "- the last one");
     let failed = project.answer(&run, "edited").exits(2).json();
-    assert_eq!(
-        project.answer(&project.resume(&failed, &[]).waits("ask"), "edited").result(),
-        json!({"text": "edited"})
-    );
+    assert_eq!(project.resume(&failed, &[]).result(), json!({"text": "edited"}));
     assert_eq!(model.requests().len(), 197);
 }
 

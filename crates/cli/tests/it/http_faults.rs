@@ -52,9 +52,8 @@ fn a_write_with_no_definite_answer_is_uncertain_and_never_retried() {
 fn a_write_that_was_refused_or_badly_answered_is_a_plain_error() {
     let huge = |request: &Request| json!({"content": [{"type": "text", "text": request.path.repeat(9000)}]});
     type Fault = Box<dyn Fn(&Request) -> Reply + Send + Sync>;
-    let faults: [(Fault, &str); 9] = [
+    let faults: [(Fault, &str); 8] = [
         (Box::new(|_| Reply::status(401, "")), "UNAUTHENTICATED"),
-        (Box::new(|_| Reply::status(429, "")), "DEPENDENCY_FAILURE"),
         (
             Box::new(|_| Reply::status(307, "").header("location", dead_origin())),
             "DEPENDENCY_FAILURE",
@@ -262,4 +261,11 @@ fn requests_go_through_the_named_proxy() {
     );
     Project::new(&file).run(json!({})).exits(0);
     assert!(proxy.received("read")[0].path.starts_with("http://127.0.0.1:"));
+}
+
+#[test]
+fn retry_sends_a_write_that_was_turned_away_unread() {
+    let (output, sent) = call_once("write", |_| Reply::status(429, ""));
+    output.fails(2, "DEPENDENCY_FAILURE");
+    assert_eq!(sent, 3);
 }

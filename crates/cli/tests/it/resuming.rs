@@ -31,10 +31,7 @@ fn what_was_completed_is_not_done_again_and_a_run_resumes_once() {
     project.write("pipeline.yml", pipeline(&fake, "", &job(1, "cat o/n")));
     project.resume(&first, &[]).fails(2, "RESUME_REFUSED").says(id(&second));
     assert_eq!(project.resume(&second, &[]).result(), "7");
-    assert_eq!(
-        (fake.count("write"), project.ledger().join(" ")),
-        (1, "pack tidy tidy tidy".into())
-    );
+    assert_eq!((fake.count("write"), project.ledger().join(" ")), (1, "pack tidy".into()));
 }
 
 #[test]
@@ -136,4 +133,104 @@ fn an_approval_does_not_stand_for_other_approvers() {
         project.read("pipeline.yml").replace("ok?", "ok?, approvers: [finance]"),
     );
     project.resume(&failed, &[]).waits("approval");
+}
+
+#[test]
+fn a_killed_command_is_in_doubt() {
+    let project =
+        Project::job("plan: [{task: pay, attempts: 2, run: echo paid >> ~/ledger; kill -9 $$}]");
+    let failed = project.answer(&project.run(json!({})).waits("uncertain"), "fail").exits(1).json();
+    project.answer(&project.resume(&failed, &[]).waits("uncertain"), "done").exits(0);
+    assert_eq!(project.ledger(), ["paid"]);
+}
+
+#[test]
+fn a_failure_that_was_handled_stands() {
+    let card = "task: card, run: echo card >> ~/ledger; test -e ~/fixed";
+    for handled in [
+        format!("{{{card}, to: {{success: ship, failure: bank}}}}"),
+        format!("{{try: {{{card}}}}}"),
+    ] {
+        let project = Project::job(&format!(
+            "plan: [{handled}, {{task: bank, run: echo bank >> ~/ledger}}, \
+             {{task: ship, run: test -e ~/fixed}}]"
+        ));
+        let failed = project.run(json!({})).exits(1).json();
+        project.write("fixed", "");
+        let succeeded = project.resume(&failed, &[]).exits(0).json();
+        project.resume(&succeeded, &[]).fails(2, "RESUME_REFUSED");
+        assert_eq!(project.ledger(), ["card", "bank"], "{handled}");
+    }
+}
+
+#[test]
+fn a_loop_stands_at_any_depth() {
+    let pay = "task: pay, run: echo pay >> ~/ledger; test $(wc -l < ~/ledger) != 1";
+    let looping = format!("{{{pay}, to: {{failure: pay}}, max_visits: 3}}");
+    for first in [
+        &format!("{{name: b, do: [{{{pay}}}], to: {{failure: b}}, max_visits: 3}}"),
+        "{job: k}",
+        "{in_parallel: [{job: k}], across: [{var: n, values: [1]}]}",
+    ] {
+        let project = Project::new(&format!(
+            "jobs: [{{name: j, plan: [{first}, {{task: ship, run: test -e ~/fixed}}]}}, \
+             {{name: k, plan: [{looping}]}}]"
+        ));
+        let failed = project.cli("run", &["--job", "j", "--json"]).exits(1).json();
+        project.write("fixed", "");
+        project.resume(&failed, &[]).exits(0);
+        assert_eq!(project.ledger(), ["pay", "pay"], "{first}");
+    }
+}
+
+#[test]
+fn an_approval_is_asked_again_after_a_new_answer() {
+    let project = Project::job(
+        "plan:
+- {ask: {message: Amount?}, name: amount}
+- approval: {message: Pay it?}
+- {task: pay, run: 'test {{ .steps.amount.result }} != 10 && echo paid >> ~/ledger'}",
+    );
+    let asked = project.answer(&project.run(json!({})).waits("ask"), "10").waits("approval");
+    let failed = project.answer(&asked, "true").exits(1).json();
+    project.write("pipeline.yml", project.read("pipeline.yml").replace("Amount?", "Cents?"));
+    project.answer(&project.resume(&failed, &[]).waits("ask"), "99999").waits("approval");
+    assert!(project.ledger().is_empty());
+}
+
+#[test]
+fn the_answer_retry_sends_a_write_in_a_resumed_run() {
+    let fake = Fake::start();
+    fake.next("write", [Reply::HangUp]);
+    let project = Project::calling(&fake, "", "plan: [{mcp: s, tool: write}]");
+    let run = project.answer(&project.run(json!({})).waits("uncertain"), "fail").exits(1).json();
+    project.answer(&project.resume(&run, &[]).waits("uncertain"), "retry").exits(0);
+    assert_eq!(fake.count("write"), 2);
+}
+
+#[test]
+fn a_write_is_known_by_what_it_was_and_answers_for_one_step() {
+    let write =
+        |name: &str, n: u8| format!("{{mcp: s, tool: write, name: {name}, arguments: {{n: {n}}}}}");
+    let (a, b) = (write("a", 1), write("b", 2));
+    for (edited, sent) in [
+        (format!("{}, {}", write("x", 1), write("y", 2)), Some(2)),
+        (format!("{b}, {{do: [{a}]}}"), Some(2)),
+        (b.clone(), Some(2)),
+        (format!("{a}, {b}, {}", write("c", 1)), Some(3)),
+        (format!("{}, {b}", write("a", 9)), None),
+        (format!("{}, {b}", write("renamed", 9)), None),
+    ] {
+        let fake = Fake::start();
+        let project =
+            Project::calling(&fake, "", &format!("plan: [{a}, {b}, {{task: t, run: 'false'}}]"));
+        let failed = project.run(json!({})).exits(1).json();
+        project.write("pipeline.yml", pipeline(&fake, "", &format!("plan: [{edited}]")));
+        let resumed = project.resume(&failed, &[]);
+        match sent {
+            Some(_) => resumed.exits(0),
+            None => resumed.fails(2, "RESUME_REFUSED").says("--from"),
+        };
+        assert_eq!(fake.count("write"), sent.unwrap_or(2), "{edited}");
+    }
 }

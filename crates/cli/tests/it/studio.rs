@@ -62,6 +62,7 @@ fn every_route_is_held_to_every_role() {
         ("GET RUN/transcript", [303, 404, 200, 200, 200, 200]),
         ("POST RUN/answer", [303, 404, 403, 303, 303, 303]),
         ("POST RUN/cancel", [303, 404, 403, 303, 303, 303]),
+        ("GET RUN/resume", [303, 403, 403, 200, 200, 200]),
         ("POST RUN/resume", [303, 403, 403, 409, 409, 409]),
         ("POST /sign-out", [303; 6]),
     ];
@@ -224,11 +225,13 @@ fn an_operator_cannot_stretch_one_approval_over_two_writes() {
     project.add_user("olga", &["--role", "operator"]);
     let paid = project.answer(&project.run(json!({})).waits("approval"), "true").exits(0).json();
     let served = project.serve(&[]);
+    let olga = served.sign_in("olga");
+    let resume = format!("/runs/{}/resume", id(&paid));
+    let page = olga.get(&format!("{resume}?from=pay")).text;
+    assert!(page.contains("Resume, and send them again") && page.contains("echo paid"), "{page}");
+    assert_eq!(olga.post(&resume, &[("from", "pay")]).status, 409, "nothing was shown");
     assert_eq!(
-        served
-            .sign_in("olga")
-            .post(&format!("/runs/{}/resume", id(&paid)), &[("from", "pay")])
-            .status,
+        olga.post(&resume, &[("from", "pay"), ("shown", &field(&page, "shown"))]).status,
         303
     );
     project.await_run("waiting");

@@ -65,7 +65,7 @@ fn stdin_and_an_output_schema_carry_large_typed_values() {
 fn each_way_of_going_wrong_is_named() {
     for (step, exit, code, words) in [
         ("run: 'echo oops >&2; exit 3'", 1, "COMMAND_FAILED", "exited with 3"),
-        ("run: 'kill -9 $$'", 1, "COMMAND_FAILED", "exited with 137"),
+        ("run: 'kill -9 $$', effect: read", 1, "COMMAND_FAILED", "exited with 137"),
         ("run: echo a, assert: {stdout: b}", 1, "ASSERTION_FAILED", "did not print"),
         ("run: 'true', assert: {code: 2}", 1, "ASSERTION_FAILED", "not 2"),
         (
@@ -78,7 +78,7 @@ fn each_way_of_going_wrong_is_named() {
         ("run: 'rmdir o; ln -s /etc o', outputs: [o]", 2, "INVALID_ARTIFACT", "no longer a folder"),
         ("run: mkfifo o/pipe, outputs: [o]", 2, "INVALID_ARTIFACT", "pipe is not a file"),
         ("run: 'echo {{ .payload.nope }}'", 2, "MISSING_BINDING", "nope"),
-        ("run: 'yes $(printf %9999s)'", 2, "COMMAND_OUTPUT_LIMIT_EXCEEDED", "16 MiB"),
+        ("run: 'yes \"$(printf %9999s)\"'", 2, "COMMAND_OUTPUT_LIMIT_EXCEEDED", "16 MiB"),
         ("run: 'true', when: exit 7", 2, "COMMAND_FAILED", "its `when`"),
         ("run: sleep 60, timeout: 100ms, attempts: 3", 1, "TIMEOUT", "100ms"),
     ] {

@@ -2,8 +2,7 @@
 
 use super::engine::Engine;
 use crate::access::{Action, Caller};
-use crate::services::Event;
-use crate::transcript::RunResult;
+use crate::transcript::{Event, RunResult};
 use ratchetflow_plan::Result;
 use ratchetflow_store::Status;
 use std::time::Duration;

@@ -1,11 +1,10 @@
 //! Looking at runs, and cancelling them.
 
 use super::engine::Engine;
-use super::resume::noted;
 use crate::access::{Action, Answerer, Caller};
-use crate::journal::{Outcome, Record, RecordKind, step_key};
-use crate::steps::{LOG, check_expectations};
-use crate::transcript::{Entry, RunResult, RunSummary, Transcript, WaitView};
+use crate::journal::{Journal, Key, Mark};
+use crate::steps::check_expectations;
+use crate::transcript::{RunResult, RunSummary, Transcript, WaitView};
 use crate::waits::Policy;
 use ratchetflow_plan::{Code, Error, Result};
 use ratchetflow_store::{self as store, Claim, Run, RunFilter};
@@ -44,14 +43,19 @@ impl Engine {
         refusal: Option<Error>,
         caller: &Caller,
     ) -> Result<()> {
-        let (mut log, mut error) = (Vec::new(), refusal);
+        let mut log = Vec::new();
+        let mut error = refusal;
         for run_id in run_ids {
             let found = self.with_journal(run_id, caller).await?;
-            let names = noted(&found, &format!("/{LOG}"))?.unwrap_or_default();
-            log.extend(serde_json::from_value::<Vec<String>>(names).unwrap_or_default());
+            let own_error = found.run.error.clone();
+            let journal = Journal::copy_of(self.store().clone(), found)?;
+            let names = journal
+                .record(&Key::default().child(Mark::Log))
+                .and_then(|record| record.noted::<Vec<String>>());
+            log.extend(names.into_iter().flatten());
             // The run's own verdict on its `assert` is about to be reached again.
-            error = error.or(found.run.error.filter(|error| {
-                error.code != Code::JobAssertionFailed || error.message.starts_with("step ")
+            error = error.or(own_error.filter(|error| {
+                error.code != Code::JobAssertionFailed || journal.is_failure_of_step(error)
             }));
         }
         check_expectations(&self.current().await?.plan.job(job)?.expect, &log, error.as_ref())
@@ -93,25 +97,7 @@ impl Engine {
     }
 
     pub async fn transcript(&self, run_id: &str, caller: &Caller) -> Result<Transcript> {
-        let found = self.with_journal(run_id, caller).await?;
-        let (mut waits, mut entries) = (found.run.waits.iter().peekable(), Vec::new());
-        let of_wait =
-            |wait: &store::Wait| (step_key(&wait.key).to_owned(), Entry::of_wait(wait, caller));
-        for entry in &found.journal {
-            entries.extend(
-                std::iter::from_fn(|| {
-                    waits.next_if(|wait| wait.question.position <= entry.position)
-                })
-                .map(of_wait),
-            );
-            let mut record: Record = store::from_json(&entry.record)?;
-            if caller.is_guest() {
-                hide_logs(&mut record);
-            }
-            entries.push((step_key(&entry.key).to_owned(), Entry::Effect(record)));
-        }
-        let (step_keys, transcript) = entries.into_iter().chain(waits.map(of_wait)).unzip();
-        Ok(Transcript { summary: RunSummary::of(found.run, caller), transcript, step_keys })
+        Transcript::of(self.with_journal(run_id, caller).await?, caller)
     }
 
     /// Forgets the runs that are past keeping. A server does this by itself.
@@ -130,20 +116,6 @@ impl Engine {
         let kinds = Policy::kinds(|policy| policy.is_in_inbox);
         let waits = self.store().open_waits(&kinds, limit, is_put_to).await?;
         Ok(waits.iter().map(|wait| (wait.run_id.clone(), WaitView::of(wait, caller))).collect())
-    }
-}
-
-/// Takes out commands, what they logged, and the details of errors.
-fn hide_logs(record: &mut Record) {
-    record
-        .request
-        .take_if(|request| request.get("run").is_some() || request.get("system").is_some());
-    match &mut record.outcome {
-        Outcome::Failed(failure) | Outcome::Unknown(failure) => failure.error.details = None,
-        Outcome::Done(done) if record.kind == RecordKind::Command => {
-            *done = serde_json::json!({"result": done["result"]}).into()
-        }
-        _ => {}
     }
 }
 

@@ -20,8 +20,8 @@ impl NewRun {
         };
         let own = job.idempotency_key.as_ref().map(|template| {
             let scope = Scope::default()
-                .with("payload", self.input["payload"].clone())
-                .with("metadata", self.input["metadata"].clone());
+                .with("payload", self.input.payload.clone())
+                .with("metadata", self.input.metadata.clone());
             template.render(&scope).map_err(|error| invalid(&error.message))
         });
         let own = own.transpose()?;
@@ -31,12 +31,12 @@ impl NewRun {
             if key.trim().is_empty() {
                 return Err(invalid("it is empty"));
             }
-            let fingerprint = fingerprint(&self.input["payload"], caller);
+            let fingerprint = fingerprint(&self.input.payload, caller);
             self.admission
                 .keys
                 .push(RunKey { key: digest(&json!([job.name, scope, key])), fingerprint });
             // A resumed run claims them again.
-            self.input["keys"] = json!(self.admission.keys);
+            self.input.keys = self.admission.keys.clone();
         }
         Ok(())
     }
@@ -50,7 +50,8 @@ impl Engine {
         given: &Value,
         caller: &Caller,
     ) -> Result<Option<String>> {
-        let (mut earlier, mut unheld) = (None, None);
+        let mut earlier = None;
+        let mut unheld = None;
         for key in keys {
             let Some((run_id, held)) = self.store().key_holder(&key.key).await? else {
                 unheld = Some(key.clone());
@@ -61,8 +62,8 @@ impl Engine {
                 Some(_) if held == key.fingerprint => true,
                 // The schema's defaults may have changed since.
                 Some(run) => {
-                    let (version, mut input) =
-                        (self.runtime.versions.get(&run.start.version).await?, given.clone());
+                    let version = self.runtime.versions.get(&run.start.version).await?;
+                    let mut input = given.clone();
                     version.plan.job(&run.start.job)?.input_schema.fill_defaults(&mut input);
                     held == fingerprint(&input, caller)
                 }

@@ -63,23 +63,22 @@ impl Engine {
         check_input(job, &mut input)?;
         let mut new_run = NewRun::new(&version, job, source, input, &caller.identity, None);
         new_run.run.token_id = caller.token_id().map(str::to_owned);
+        let all_metadata = Arc::make_mut(&mut new_run.input.metadata);
         for (name, value) in metadata {
-            if new_run.input["metadata"].get(&name).is_none() {
-                new_run.input["metadata"][name] = value;
+            if all_metadata.get(&name).is_none() {
+                all_metadata[name] = value;
             }
         }
         for (name, value) in overrides {
-            new_run.input["metadata"][name] = value;
+            all_metadata[name] = value;
         }
-        if json_size(&new_run.input["metadata"]) > INPUT_LIMIT_BYTES {
+        if json_size(all_metadata) > INPUT_LIMIT_BYTES {
             return Err(Error::new(
                 Code::RunInputTooLarge,
                 "the metadata is over the limit of 1 MiB",
             ));
         }
-        if !trace.is_empty() {
-            new_run.input["trace"] = serde_json::json!(trace);
-        }
+        new_run.input.trace = trace;
         if is_keyed {
             new_run.add_keys(job, idempotency_key, caller)?;
         }
@@ -136,7 +135,7 @@ impl RunHandle {
     pub async fn id(&self) -> Result<&str> {
         if let Some((journal, active)) = &self.walk {
             tokio::select! {
-                            () = journal.sync() => {}
+                () = journal.sync() => {}
                 left = active.left() => drop(left?),
             }
         }

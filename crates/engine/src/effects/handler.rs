@@ -1,12 +1,14 @@
 //! A call of a function of the host program.
 
-use crate::journal::{Outcome, RecordKind};
+use crate::journal::{HandlerRequest, Outcome};
+use crate::lineage::Target;
 use crate::services::{redacted, unregistered};
-use crate::walk::{Flow, Place, Request};
+use crate::walk::{Flow, Operation, Place, Request};
 use futures::FutureExt;
+use ratchetflow_gate::Repeat;
 use ratchetflow_plan::{Code, Error, Result};
 use ratchetflow_store::Question;
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,30 +17,42 @@ use std::time::Duration;
 const GRACE: Duration = Duration::from_secs(30);
 
 pub(crate) async fn call_handler(at: &Place<'_>, name: &str, arguments: Value) -> Flow<Arc<Value>> {
-    let request = &Arc::new(Value::from_iter([("handler", name.into()), ("arguments", arguments)]));
-    let describe = || Question {
-        prompt: format!("The handler `{name}`"),
-        details: Some(Value::clone(request)),
-        ..Question::default()
+    let call = HandlerRequest { handler: name.to_owned(), arguments };
+    let request = &Request::of(call.clone());
+    let registered = at.walk.services.plugins.handlers.get(name);
+    let operation = Operation {
+        request,
+        target: &|| {
+            registered
+                .is_none_or(|(repeat, _)| *repeat != Repeat::Read)
+                .then(|| Target::Handler(name.to_owned()))
+        },
+        describe: &|| Question {
+            prompt: format!("The handler `{name}`"),
+            details: Some(json!(call)),
+            ..Question::default()
+        },
     };
-    at.settle(describe, |at| async move {
-        let (at, services) = (&at, &at.walk.services);
+    let arguments = &call.arguments;
+    at.settle(operation, |at| async move {
         let prepare = async {
-            let (repeat, handler) =
-                services.plugins.handlers.get(name).ok_or_else(|| unregistered("handler", name))?;
+            let (repeat, handler) = registered.ok_or_else(|| unregistered("handler", name))?;
             Ok((
                 *repeat,
-                call(at, async { handler(request["arguments"].clone(), at.context()).await }),
+                run_handler(&at, async { handler(arguments.clone(), at.context()).await }),
             ))
         };
-        at.act(Request::new(RecordKind::Handler, request.clone()), prepare).await
+        at.act(request, prepare).await
     })
     .await
 }
 
-async fn call(at: &Place<'_>, handler: impl Future<Output = Result<Value>>) -> Outcome {
-    let (services, unknown) =
-        (&at.walk.services, |code, why| Outcome::Unknown(Error::new(code, why).into()));
+async fn run_handler(
+    at: &Place<'_>,
+    handler: impl Future<Output = Result<Value>>,
+) -> Outcome<Arc<Value>> {
+    let services = &at.walk.services;
+    let unknown = |code, why| Outcome::Unknown(Error::new(code, why).into());
     let abandoned = async {
         services.closing.run_until_cancelled(at.stop.cancelled()).await;
         Box::pin(tokio::time::sleep(GRACE)).await;

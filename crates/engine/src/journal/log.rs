@@ -3,18 +3,20 @@
 //! Records reach the store in order and in batches. The walk waits for the disk only where it
 //! calls [`Journal::sync`]; everything else follows within moments, or with the next sync.
 
-use super::record::{Outcome, Record};
-use super::{INHERITANCE, INTENT, REPEATABLE_INTENT};
+use super::key::{Key, Mark};
+use super::known::Known;
+use super::reads::{GivenInput, RunInput, StepEnd};
+use super::record::{InRecord, Origin, Record};
 use parking_lot::Mutex;
+use ratchetflow_gate::Repeat;
 use ratchetflow_plan::{Code, Error, Result};
 use ratchetflow_store::{
-    self as store, Admission, Claim, Commit, Committed, JournalEntry, Metrics, Run, RunStart,
-    Status, Store, Transition, Wait, WaitState,
+    self as store, Admission, Claim, Commit, Committed, JournalEntry, Metrics, Notice, Run,
+    RunStart, Status, Store, Transition, Wait, WaitState,
 };
 use serde_json::Value;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::mem::take;
-use std::ops::Bound;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::{Notify, watch};
@@ -53,8 +55,12 @@ pub(crate) struct Journal {
 
 #[derive(Default)]
 struct State {
-    records: BTreeMap<String, Arc<Record>>,
-    waits: BTreeMap<String, Wait>,
+    records: BTreeMap<Key, Arc<Record>>,
+    waits: BTreeMap<Key, Wait>,
+    /// By the key of the message that each is for.
+    intents: BTreeMap<Key, Repeat>,
+    /// What its records have taken over from earlier runs and attempts.
+    taken: HashSet<Origin>,
     metrics: Metrics,
     /// Until the run is stored.
     admission: Option<Admission>,
@@ -67,6 +73,14 @@ struct State {
     unsaved_notices: Vec<store::Notice>,
     unsaved_artifacts: Vec<String>,
     save_by: Option<Instant>,
+}
+
+impl State {
+    fn insert(&mut self, key: Key, record: Arc<Record>) {
+        self.taken.extend(record.origin().cloned());
+        self.intents.extend(key.intent());
+        self.records.insert(key, record);
+    }
 }
 
 impl Journal {
@@ -82,8 +96,12 @@ impl Journal {
     }
 
     /// For work that belongs to no run, and may be lost at any moment.
-    pub(crate) fn scratch(store: Store) -> Self {
-        Self::new(store, None, RunStart { id: store::new_id(), ..RunStart::default() })
+    pub(crate) fn scratch(store: Store, job: &str) -> Self {
+        Self::new(
+            store,
+            None,
+            RunStart { id: store::new_id(), job: job.to_owned(), ..RunStart::default() },
+        )
     }
 
     pub(crate) fn is_scratch(&self) -> bool {
@@ -104,53 +122,88 @@ impl Journal {
     }
 
     pub(crate) fn claimed(store: Store, owner: String, claim: Claim) -> Result<Self> {
-        let parse = |entry: JournalEntry| Ok((entry.key, store::from_json(&entry.record)?));
-        let records = claim.journal.into_iter().map(parse).collect::<Result<_>>()?;
-        let journal = Self::new(store, Some(owner), claim.run.start.clone());
-        *journal.state.lock() = State { records, metrics: claim.run.metrics, ..State::default() };
-        journal.absorb(claim.run);
+        Self::load(store, Some(owner), claim)
+    }
+
+    /// A scratch journal that starts with all that a run has recorded.
+    pub(crate) fn copy_of(store: Store, claim: Claim) -> Result<Self> {
+        Self::load(store, None, claim)
+    }
+
+    fn load(store: Store, owner: Option<String>, claim: Claim) -> Result<Self> {
+        let mut state = State { metrics: claim.run.metrics, ..State::default() };
+        for entry in claim.journal {
+            state.insert(Key::parse(&entry.key)?, store::from_json(&entry.record)?);
+        }
+        let journal = Self::new(store, owner, claim.run.start.clone());
+        *journal.state.lock() = state;
+        journal.absorb(claim.run)?;
         Ok(journal)
     }
 
-    pub(crate) fn record(&self, key: &str) -> Option<Arc<Record>> {
+    pub(crate) fn record(&self, key: &Key) -> Option<Arc<Record>> {
         self.state.lock().records.get(key).cloned()
     }
 
-    /// Whether a write was sent from this place or from one inside it.
-    pub(crate) fn has_intent_under(&self, key: &str) -> bool {
-        inside(&self.state.lock().records, key).any(|other| other.ends_with(INTENT))
+    /// None if the journal has been pruned.
+    pub(crate) fn input(&self) -> Option<Arc<RunInput>> {
+        self.record(&Key::of_run(Mark::Input))?.output::<GivenInput>().cloned()
     }
 
-    /// Whether a write may have been sent, or a person has said no.
-    pub(crate) fn has_consequences(&self) -> bool {
-        let state = self.state.lock();
-        let was_turned_away = |key| {
-            let unsent = [Code::DependencyFailure, Code::Unauthenticated, Code::LoginRequired];
-            match state.records.get(key).map(|record| &record.outcome) {
-                Some(Outcome::Failed(failure)) => {
-                    !failure.performed && unsent.contains(&failure.error.code)
-                }
-                _ => false,
-            }
-        };
-        let may_have_written =
-            |key: &'_ String| key == INHERITANCE || key.ends_with(REPEATABLE_INTENT);
-        let is_rejected = |wait: &Wait| {
-            wait.kind != store::WaitKind::Ask
-                && wait.answer.as_ref().is_some_and(|answer| answer.response == false)
-        };
-        state.records.keys().any(|key| {
-            may_have_written(key)
-                || key.strip_suffix(INTENT).is_some_and(|write| !was_turned_away(write))
-        }) || state.waits.values().any(is_rejected)
+    pub(crate) fn has_taken(&self, origin: &Origin) -> bool {
+        self.state.lock().taken.contains(origin)
+    }
+
+    /// How the message at this key was judged when it was sent, unless it was a read or never sent.
+    pub(crate) fn intent_at(&self, key: &Key) -> Option<Repeat> {
+        self.state.lock().intents.get(key).copied()
+    }
+
+    /// The same of all the messages of the call or command at this key.
+    pub(crate) fn strictest_intent_in(&self, key: &Key) -> Option<Repeat> {
+        let intents = &self.state.lock().intents;
+        let all = intents.get(key).into_iter().chain(key.inside(intents).map(|(_, repeat)| repeat));
+        all.copied().max_by_key(|repeat| *repeat == Repeat::Never)
+    }
+
+    /// Their records, with their keys.
+    pub(crate) fn intents(&self) -> Vec<(Key, Arc<Record>)> {
+        let records = &self.state.lock().records;
+        let intents = records.iter().filter(|(key, _)| key.intent().is_some());
+        intents.map(|(key, record)| (key.clone(), record.clone())).collect()
+    }
+
+    /// Whether a write may have been read by its server, here or in a run that this one resumes.
+    pub(crate) fn may_have_written(&self) -> bool {
+        let State { records, intents, .. } = &*self.state.lock();
+        let was_turned_away =
+            |key| records.get(key).is_some_and(|outcome| outcome.known() == Known::NotPerformed);
+        let is_resumed = [Mark::Lineage, Mark::Inherited]
+            .into_iter()
+            .any(|mark| records.contains_key(&Key::of_run(mark)));
+        is_resumed
+            || intents.iter().any(|(key, repeat)| *repeat != Repeat::Never || !was_turned_away(key))
+    }
+
+    /// Whether some step has ended with this error.
+    pub(crate) fn is_failure_of_step(&self, error: &Error) -> bool {
+        let records = &self.state.lock().records;
+        let mut failures =
+            records.values().filter_map(|record| StepEnd::in_record(record)?.outcome.failure());
+        failures.any(|failure| failure.error.message == error.message)
+    }
+
+    pub(crate) fn has_wait(&self, fits: impl Fn(&Wait) -> bool) -> bool {
+        self.state.lock().waits.values().any(fits)
     }
 
     /// Whether anything has happened at this place or inside it.
-    pub(crate) fn has_reached(&self, key: &str) -> bool {
+    pub(crate) fn has_reached(&self, key: &Key) -> bool {
         let state = self.state.lock();
         state.records.contains_key(key)
             || state.waits.contains_key(key)
-            || inside(&state.records, key).chain(inside(&state.waits, key)).next().is_some()
+            || key.inside(&state.records).next().is_some()
+            || key.inside(&state.waits).next().is_some()
     }
 
     /// Keeps an artifact for as long as the run is kept.
@@ -158,7 +211,7 @@ impl Journal {
         self.state.lock().unsaved_artifacts.push(id.to_owned());
     }
 
-    pub(crate) fn wait(&self, key: &str) -> Option<Wait> {
+    pub(crate) fn wait(&self, key: &Key) -> Option<Wait> {
         self.state.lock().waits.get(key).cloned()
     }
 
@@ -207,15 +260,15 @@ impl Journal {
         change(&mut self.state.lock().metrics);
     }
 
-    pub(crate) fn append(&self, key: String, record: Arc<Record>, urgency: Urgency) {
+    pub(crate) fn append(&self, key: Key, record: Arc<Record>, urgency: Urgency) {
         if self.is_scratch() {
-            return drop(self.state.lock().records.insert(key, record));
+            return self.state.lock().insert(key, record);
         }
         let text = record.to_json();
         let mut state = self.state.lock();
         let position = state.records.len() as i64;
-        state.unsaved_entries.push(JournalEntry { key: key.clone(), position, record: text });
-        state.records.insert(key, record);
+        state.unsaved_entries.push(JournalEntry { key: key.to_string(), position, record: text });
+        state.insert(key, record);
         self.added(&mut state, urgency);
     }
 
@@ -225,12 +278,12 @@ impl Journal {
         state.last_write = state.additions;
     }
 
-    pub(crate) fn open_wait(&self, notice: Option<store::Notice>, mut wait: Wait) {
+    pub(crate) fn open_wait(&self, key: Key, mut wait: Wait, notice: Option<Notice>) {
         let mut state = self.state.lock();
         state.unsaved_notices.extend(notice);
         wait.question.position = state.records.len() as i64;
         state.unsaved_waits.push(wait.clone());
-        state.waits.insert(wait.key.clone(), wait);
+        state.waits.insert(key, wait);
         self.added(&mut state, Urgency::Pressing);
     }
 
@@ -319,16 +372,21 @@ impl Journal {
     }
 
     pub(crate) async fn refresh(&self) -> Result<()> {
-        self.store.run(&self.run.id).await?.into_iter().for_each(|run| self.absorb(run));
-        Ok(())
+        match self.store.run(&self.run.id).await? {
+            Some(run) => self.absorb(run),
+            None => Ok(()),
+        }
     }
 
-    fn absorb(&self, run: Run) {
-        self.state.lock().waits.extend(run.waits.into_iter().map(|wait| (wait.key.clone(), wait)));
+    fn absorb(&self, run: Run) -> Result<()> {
+        for wait in run.waits {
+            self.state.lock().waits.insert(Key::parse(&wait.key)?, wait);
+        }
         if run.cancelled {
             self.cancelled.cancel();
         }
         self.wakeups.send_replace(run.wakeups);
+        Ok(())
     }
 
     /// Saves all that is unsaved, with the transition. Only the run's driver calls this.
@@ -374,14 +432,4 @@ impl Journal {
         self.saved.send_replace(through);
         Ok(committed)
     }
-}
-
-fn inside<'m, T>(
-    places: &'m BTreeMap<String, T>,
-    key: &str,
-) -> impl Iterator<Item = &'m String> + use<'m, T> {
-    // `0` is the character after `/`.
-    places
-        .range((Bound::Included(format!("{key}/")), Bound::Excluded(format!("{key}0"))))
-        .map(|(key, _)| key)
 }

@@ -2,13 +2,13 @@
 
 use super::notices::notice_of_run;
 use super::{Purpose, Runtime};
-use crate::journal::{Record, RecordKind, TRACE, Urgency};
+use crate::journal::{Journal, Key, Mark, Note, Record, Urgency};
 use crate::steps::run_from_top;
-use crate::telemetry::{METRICS, Trace};
-use crate::walk::{Stop, Walk};
+use crate::telemetry::{METRICS, Trace, TraceHeaders};
+use crate::waits::is_rejection;
+use crate::walk::{Place, Stop, Walk};
 use ratchetflow_plan::Result;
 use ratchetflow_store::{self as store, Committed, Run, RunStart, Status, Transition, Wait};
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -21,7 +21,8 @@ impl Runtime {
             let done = CancellationToken::new();
             let pass = async {
                 let _done = done.drop_guard_ref();
-                Ok(run_from_top(walk, begin_trace(walk, self.options.traces)).await)
+                let trace = begin_trace(walk, self.options.traces);
+                Ok(run_from_top(Place { trace, ..walk.root(&journal.run.job) }).await)
             };
             let (flow, ()) = tokio::try_join!(biased; pass, journal.tend(&done))?;
             let (status, output, error) = match flow {
@@ -29,7 +30,9 @@ impl Runtime {
                 Err(Stop::Failure(failure)) => {
                     (failure.class.into(), Value::Null, Some(failure.error))
                 }
-                Err(Stop::Diverged(error)) => (Status::Errored, Value::Null, Some(error)),
+                Err(Stop::Diverged(error) | Stop::Refused(error)) => {
+                    (Status::Errored, Value::Null, Some(error))
+                }
                 Err(Stop::Waiting) => (Status::Waiting, Value::Null, None),
                 Err(Stop::Released) => (Status::Running, Value::Null, None),
             };
@@ -75,11 +78,19 @@ fn transition(walk: &Walk, run: &Run) -> Transition {
                 Vec::new()
             },
             releases_keys: matches!(status, Status::Failed | Status::Errored)
-                && !walk.journal.has_consequences(),
+                && !has_consequences(&walk.journal),
         },
         None if status == Status::Waiting => Transition::Park { wakeups: run.wakeups },
         None => Transition::Release,
     }
+}
+
+/// Whether a write may have been sent, or a person has said no.
+fn has_consequences(journal: &Journal) -> bool {
+    journal.may_have_written()
+        || journal.has_wait(|wait| {
+            wait.answer.as_ref().is_some_and(|answer| is_rejection(wait.kind, answer))
+        })
 }
 
 /// Closes open waits that nothing will come back to.
@@ -97,20 +108,17 @@ pub(super) async fn close_waits(walk: &Walk, is_abandoned: impl Fn(&Wait) -> boo
 
 /// Each later stretch of the run is a child of its first.
 fn begin_trace(walk: &Walk, traces_all: bool) -> Trace {
-    let first = walk.journal.record(TRACE);
-    let parent = first
-        .as_ref()
-        .and_then(|record| record.value())
-        .map_or(&walk.input["trace"], |headers| headers);
-    if parent.is_null() && !traces_all {
+    let key = Key::of_run(Mark::Trace);
+    let first: Option<TraceHeaders> = walk.journal.record(&key).and_then(|record| record.noted());
+    if first.is_none() && walk.input.trace.is_empty() && !traces_all {
         return Trace::default();
     }
     let run = &walk.journal.run;
-    let parent = Trace::continuing(&Deserialize::deserialize(parent).unwrap_or_default());
+    let parent = Trace::continuing(first.as_ref().unwrap_or(&walk.input.trace));
     let trace = parent.child("run", &run.job, &[("ratchetflow.run_id", &run.id)]);
     if first.is_none() {
-        let record = Record::given(RecordKind::Decision, store::now(), json!(trace.headers()));
-        walk.journal.append(TRACE.to_owned(), record.into(), Urgency::Relaxed);
+        let record = Record::given::<Note>(store::now(), json!(trace.headers()).into());
+        walk.journal.append(key, record.into(), Urgency::Relaxed);
     }
     trace
 }

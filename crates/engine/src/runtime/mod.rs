@@ -21,7 +21,8 @@ pub(crate) use preflight::MissingLogin;
 pub(crate) use scheduler::Active;
 
 use crate::pipeline::PipelineFile;
-use crate::services::{ModelClients, Services, StandIn, StepSettings};
+use crate::services::{ModelClients, ProgressSink, Services, StandIn, StepSettings};
+use crate::transcript::{Event, Observer};
 use chores::Chores;
 use notices::Notices;
 use preflight::Preflight;
@@ -66,6 +67,14 @@ pub(crate) struct Connections {
     pub(crate) tasks: TaskTracker,
 }
 
+fn progress_sink(observer: Observer) -> ProgressSink {
+    Arc::new(move |run_id, progress| {
+        if let Some(event) = Event::of(progress) {
+            observer(run_id, event);
+        }
+    })
+}
+
 impl Runtime {
     pub(crate) fn new(
         file: PipelineFile,
@@ -78,7 +87,7 @@ impl Runtime {
             models: ModelClients::new(gate.environment().clone()),
             plugins: options.plugins.clone(),
             revocations: Default::default(),
-            observer: options.observer.clone(),
+            observer: options.observer.clone().map(progress_sink),
             settings: StepSettings {
                 directory: file.directory.clone(),
                 keeps_workspaces: options.keep_workspaces,

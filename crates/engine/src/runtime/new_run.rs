@@ -3,23 +3,22 @@
 use super::Runtime;
 use super::scheduler::Active;
 use crate::effects::resources::Build;
-use crate::journal::{INHERITANCE, INPUT, Journal, Record, RecordKind, Urgency};
-use crate::lineage::Inheritance;
+use crate::journal::{GivenInput, Journal, Key, Mark, Note, Record, RunInput, Urgency};
 use crate::pipeline::Version;
 use crate::words::timestamp;
 use ratchetflow_gate::Identity;
 use ratchetflow_plan::{Job, Result};
-use ratchetflow_store::{self as store, Admission, Millis, RunStart, Transition};
-use serde_json::{Value, json};
+use ratchetflow_store::{self as store, Admission, Millis, RunStart, Store, Transition};
+use serde_json::Value;
 use std::sync::Arc;
 
 pub(crate) struct NewRun {
-    version: Arc<Version>,
+    pub(crate) version: Arc<Version>,
     pub(crate) run: RunStart,
-    /// `payload` and `metadata`, and any `versions` and `keys`.
-    pub(crate) input: Value,
+    pub(crate) input: RunInput,
     pub(crate) admission: Admission,
-    pub(crate) inheritance: Option<Inheritance>,
+    /// As it is stored, if the run resumes another.
+    pub(crate) inheritance: Option<Arc<Value>>,
 }
 
 impl NewRun {
@@ -52,7 +51,8 @@ impl NewRun {
             ("scheduled_for", scheduled_for.map(timestamp).into()),
             ("identity", Value::from_iter(identity)),
         ]);
-        let input = Value::from_iter([("payload", payload), ("metadata", metadata)]);
+        let input =
+            RunInput { payload: payload.into(), metadata: metadata.into(), ..RunInput::default() };
         Self {
             version: version.clone(),
             run,
@@ -63,7 +63,7 @@ impl NewRun {
     }
 
     pub(crate) fn of(mut self, build: Build) -> Self {
-        self.input["versions"] = build.versions;
+        self.input.versions = build.versions;
         Self { admission: Admission { keys: self.admission.keys, ..build.admission }, ..self }
     }
 
@@ -76,19 +76,37 @@ impl NewRun {
             self.admission,
         );
         // Whoever gives out the run's id, or sends a write, syncs first.
-        journal.append(
-            INPUT.to_owned(),
-            Record::given(RecordKind::Input, at, self.input).into(),
-            Urgency::Relaxed,
-        );
-        if let Some(inheritance) = self.inheritance {
-            journal.append(
-                INHERITANCE.to_owned(),
-                Record::given(RecordKind::Decision, at, json!(inheritance)).into(),
-                Urgency::Pressing,
-            );
-        }
+        append_first_records(&journal, at, self.input, self.inheritance);
         journal.into()
+    }
+
+    /// The journal that the run would begin with, to rehearse it on.
+    pub(crate) fn scratch_journal(&self, store: &Store) -> Journal {
+        let journal = Journal::scratch(store.clone(), &self.run.job);
+        append_first_records(
+            &journal,
+            self.run.started_at,
+            self.input.clone(),
+            self.inheritance.clone(),
+        );
+        journal
+    }
+}
+
+fn append_first_records(
+    journal: &Journal,
+    at: Millis,
+    input: RunInput,
+    inheritance: Option<Arc<Value>>,
+) {
+    let input = Record::given::<GivenInput>(at, input.into());
+    journal.append(Key::of_run(Mark::Input), input.into(), Urgency::Relaxed);
+    if let Some(inheritance) = inheritance {
+        journal.append(
+            Key::of_run(Mark::Lineage),
+            Record::given::<Note>(at, inheritance).into(),
+            Urgency::Pressing,
+        );
     }
 }
 
@@ -111,7 +129,8 @@ impl Runtime {
         if new_run.run.max_in_flight.is_some() || !new_run.run.serial_groups.is_empty() {
             return Ok((Box::pin(self.enqueue_run(new_run)).await?, None));
         }
-        let (version, is_contested) = (new_run.version.clone(), new_run.admission.is_contested());
+        let version = new_run.version.clone();
+        let is_contested = new_run.admission.is_contested();
         let journal = new_run.into_journal(self, owner);
         if is_contested {
             Box::pin(journal.commit(Transition::Continue, None)).await?;

@@ -1,7 +1,8 @@
 //! What a host or the command may set.
 
-use crate::services::{Observer, Plugins};
+use crate::services::Plugins;
 use crate::state::State;
+use crate::transcript::Observer;
 use ratchetflow_store::Serves;
 use std::collections::HashMap;
 use std::num::NonZeroU32;

@@ -5,7 +5,7 @@ use super::notices::notice_of_wait;
 use super::{Purpose, Runtime};
 use crate::journal::Journal;
 use crate::pipeline::Version;
-use crate::services::Event;
+use crate::services::Progress;
 use crate::telemetry::METRICS;
 use crate::walk::Walk;
 use futures::FutureExt;
@@ -163,7 +163,7 @@ impl Runtime {
             let Some(claim) = runtime.store().claim(&id, owner).await? else { return Ok(None) };
             let journal = Journal::claimed(runtime.store().clone(), owner.to_owned(), claim)?;
             let walk = runtime.walk_of(version, journal.into(), Some(resumed_at))?;
-            walk.emit(|| Event::TakenUp);
+            walk.emit(|| Progress::TakenUp);
             close_waits(&walk, |wait| wait.question.holds_call).await?;
             runtime.drive_as(&walk, &active).await
         })

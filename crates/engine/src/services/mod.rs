@@ -1,16 +1,16 @@
 //! The few things outside a run that its steps may use. A step gets these, and never the engine.
 
-mod events;
 mod models;
 mod plugins;
+mod progress;
 mod redaction;
 mod revocations;
 mod stand_in;
 
-pub use events::{Event, Observer};
 pub(crate) use models::{Demand, ModelClients, Prompt};
 pub(crate) use plugins::unregistered;
 pub use plugins::{Context, Plugins, ProposedCall};
+pub(crate) use progress::{Progress, ProgressSink};
 pub(crate) use redaction::redacted;
 pub(crate) use stand_in::{RealWorld, StandIn};
 
@@ -29,7 +29,7 @@ pub(crate) struct Services {
     pub(crate) plugins: Plugins,
     pub(crate) revocations: Revocations,
     pub(crate) stand_in: Arc<dyn StandIn>,
-    pub(crate) observer: Option<Observer>,
+    pub(crate) observer: Option<ProgressSink>,
     pub(crate) settings: StepSettings,
     /// Once cancelled, no new effect starts, and runs are released to their next owner.
     pub(crate) closing: CancellationToken,

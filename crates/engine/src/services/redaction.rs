@@ -1,6 +1,7 @@
 //! The engine's one way to take secrets out of what comes in from outside. The gate has done so
 //! for all that it returns.
 
+use crate::journal::{Part, Turn};
 use ratchetflow_gate::{Environment, Secrets};
 use ratchetflow_plan::Error;
 use serde_json::Value;
@@ -31,5 +32,23 @@ impl Redact for Value {
 impl Redact for Error {
     fn redact(&mut self, secrets: &Secrets) {
         secrets.redact_error(self);
+    }
+}
+
+impl Redact for Turn {
+    fn redact(&mut self, secrets: &Secrets) {
+        for part in &mut self.parts {
+            match part {
+                Part::Text(text) | Part::Reasoning(text) | Part::Signature(text) => {
+                    text.redact(secrets)
+                }
+                Part::Opaque(value) => value.redact(secrets),
+                Part::Call(call) => {
+                    call.id.redact(secrets);
+                    call.name.redact(secrets);
+                    call.arguments.redact(secrets);
+                }
+            }
+        }
     }
 }

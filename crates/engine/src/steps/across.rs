@@ -1,9 +1,10 @@
 //! `across`: one cell for each combination of values.
 
+use super::ending::{Parts, StepRun};
 use super::fork::{self, Fork, Joined};
-use super::{Ended, attribute, enter, error_fields, run_once};
+use super::{Ended, error_fields, run_once};
 use crate::effects::workspace::{Workspace, read_artifact_file};
-use crate::journal::RecordKind;
+use crate::journal::{Counter, FileAccess, Mark, Segment};
 use crate::walk::{Flow, Place, Request};
 use ratchetflow_plan::{
     Across, Axis, Code, Error, Result, Scope, Step, as_text, digest, kind_of, parse_json,
@@ -22,7 +23,7 @@ struct Cell {
     vars: Arc<Value>,
     name: String,
     /// Made of its values, so that a resumed run finds it even if the list has changed.
-    key: String,
+    id: Arc<str>,
     /// Where its outputs land.
     folder: String,
 }
@@ -33,37 +34,54 @@ pub(super) async fn run(
     across: &Across,
     scope: &mut Scope<'_>,
 ) -> Ended {
-    let at = enter(context, step, &step.name)?;
-    let cells = cells(&at, step, across, scope).await.map_err(|stop| attribute(&at, step, stop))?;
+    let run = StepRun::begin(context, step, &step.name, scope)?;
+    let ended = run_cells(&run, step, across, scope).await;
+    run.end(ended, Parts::Visible, scope)
+}
+
+async fn run_cells(
+    run: &StepRun<'_, '_>,
+    step: &Step,
+    across: &Across,
+    scope: &mut Scope<'_>,
+) -> Ended {
+    let StepRun { context, at, .. } = run;
+    let cells = cells(at, step, across, scope).await.map_err(|stop| run.attribute(stop))?;
     // There may be none, and a replay must be able to tell that the step began.
-    at.child("#cells").decide(cells.len())?;
+    at.child(Mark::Cells).decide(cells.len())?;
+    if let Some(tracker) = &context.tracker {
+        let ids: Vec<_> = cells.iter().map(|cell| cell.id.clone()).collect();
+        tracker.note_cells(&context.key, step, &ids);
+    }
+    let step_key: Arc<str> = step.key.as_str().into();
     let fork = Fork {
-        note: at.child("#stopped"),
+        note: at.child(Mark::Stopped),
         count: cells.len(),
         limit: across.max_in_flight,
         decides: |_| false,
     };
     let ceiling = across
         .token_budget
-        .map(|budget| at.child("#budget").decide(at.walk.tokens_used() + budget))
+        .map(|budget| at.child(Mark::Budget).decide(at.walk.tokens_used() + budget))
         .transpose()?;
     let parent = &*scope;
-    let ceiling = ceiling.and_then(|ceiling| ceiling.as_u64());
+
     let in_flight = &AtomicU64::new(0);
     let joined = fork
-        .run(|position, stop| {
+        .run(|position, branch| {
             let cell: &Cell = &cells[position];
-            let context = Place { stop: stop.into(), ..context.child(&cell.key) };
+            let context =
+                branch.enter(context).child(Segment::Cell(step_key.clone(), cell.id.clone()));
             Box::pin(async move {
                 let mut own = parent.branch().with("vars", cell.vars.clone());
                 let reserved = (in_flight.fetch_add(1, Relaxed) + 1) * across.reserve_per_cell;
                 let has_room = |ceiling| {
                     context
-                        .child("#admitted")
+                        .child(Mark::Admitted)
                         .decide(context.walk.tokens_used() + reserved.max(1) <= ceiling)
                 };
                 let ended = match ceiling.map(has_room).transpose() {
-                    Ok(Some(admitted)) if *admitted == false => Ok(None),
+                    Ok(Some(false)) => Ok(None),
                     Ok(_) => run_once(&context, step, &cell.name, &mut own).await,
                     Err(stop) => Err(stop),
                 };
@@ -73,6 +91,7 @@ pub(super) async fn run(
         })
         .await?;
 
+    joined.join(|_| true);
     let results: Vec<_> = joined.branches.iter().map(|(ended, _)| fork::value_of(ended)).collect();
     let failures = joined.failures().map(
         |(position, failure)| json!({"vars": cells[position].vars, "error": error_fields(failure)}),
@@ -84,7 +103,7 @@ pub(super) async fn run(
     for name in &across.outputs {
         outputs.push((
             name.clone(),
-            gather(&at, name, &cells, &joined).await.map_err(|stop| attribute(&at, step, stop))?,
+            gather(at, name, &cells, &joined).await.map_err(|stop| run.attribute(stop))?,
         ));
     }
     joined.branches.into_iter().for_each(|(_, added)| scope.merge(added));
@@ -97,7 +116,7 @@ pub(super) async fn run(
 async fn cells(at: &Place<'_>, step: &Step, across: &Across, scope: &Scope<'_>) -> Flow<Vec<Cell>> {
     let mut axes = Vec::new();
     for (position, (var, axis)) in across.axes.iter().enumerate() {
-        axes.push((var, values(&at.child(format!("#axis{position}")), var, axis, scope).await?));
+        axes.push((var, values(&at.child(Counter::Axis.at(position)), var, axis, scope).await?));
     }
     let count = axes.iter().fold(1usize, |count, (_, values)| count.saturating_mul(values.len()));
     if count > CELL_LIMIT {
@@ -128,7 +147,7 @@ async fn cells(at: &Place<'_>, step: &Step, across: &Across, scope: &Scope<'_>) 
             Some(template) => template.render(&scope.branch().with("vars", vars.clone()))?,
             None => format!("{} [{}]", step.name, label(&own)),
         };
-        Ok(Cell { key: format!("{}#cell-{identity}-{earlier}", step.key), vars, name, folder })
+        Ok(Cell { id: format!("{identity}-{earlier}").into(), vars, name, folder })
     };
     Ok((0..count).map(&mut cell).collect::<Result<_>>()?)
 }
@@ -185,7 +204,7 @@ async fn gather(at: &Place<'_>, name: &str, cells: &[Cell], joined: &Joined) -> 
             Some((cell.folder.clone(), added.artifacts.get(name)?.clone()))
         })
         .collect();
-    let request = Request::new(RecordKind::Files, Value::Null).salted(&digest(&json!(parts)));
-    let save = async { Ok(Workspace::new(at, &parts, &[]).await?.save(at, "").await?.into()) };
-    Ok(as_text(&*at.child(format!("#outputs/{name}")).read(request, save).await?))
+    let request = Request::<FileAccess>::bare().salted(&digest(&json!(parts)));
+    let save = async { Ok(Workspace::new(at, &parts, &[]).await?.save(at, "").await?) };
+    at.child(Segment::Output(name.into())).read_value(request, save).await
 }

@@ -3,10 +3,10 @@
 use super::Fields;
 use crate::effects::agent::{Assignment, Conclusion, Shared, converse};
 use crate::effects::workspace::{AgentWorkspace, mounted, publish_outputs};
-use crate::journal::RecordKind;
+use crate::journal::{FileAccess, Mark};
 use crate::walk::{Flow, Place, Request};
 use ratchetflow_plan::{AgentStep, Code, Error, Expectations, Result, Scope, Template, as_text};
-use serde_json::{Value, json};
+use serde_json::json;
 use std::sync::atomic::AtomicU64;
 
 pub(super) async fn run(at: &Place<'_>, step: &AgentStep, scope: &mut Scope<'_>) -> Flow<Fields> {
@@ -17,7 +17,8 @@ pub(super) async fn run(at: &Place<'_>, step: &AgentStep, scope: &mut Scope<'_>)
     let render = |templates: &[Template]| {
         templates.iter().map(|template| template.render(&given)).collect::<Result<Vec<_>>>()
     };
-    let (inputs, dir) = (mounted(scope, &step.inputs)?, render(step.dir.as_slice())?.concat());
+    let inputs = mounted(scope, &step.inputs)?;
+    let dir = render(step.dir.as_slice())?.concat();
     let assignment = Assignment {
         messages: render(&step.messages)?,
         context: (render(&step.context_paths)?, step.max_context_bytes),
@@ -45,19 +46,18 @@ pub(super) async fn run(at: &Place<'_>, step: &AgentStep, scope: &mut Scope<'_>)
 
     let mut fields = json!({"result": conclusion.result});
     if !step.verdicts.is_empty() {
-        (fields["verdict"], fields["note"]) = (
-            conclusion.verdict["choice"].clone(),
-            as_text(conclusion.verdict.get("note").unwrap_or(&json!(""))).into(),
-        );
+        fields["verdict"] = conclusion.verdict["choice"].clone();
+        fields["note"] = conclusion.verdict.get("note").map_or_default(as_text).into();
     }
     if !step.outputs.is_empty() {
         let save = async {
             Ok(agent_workspace.workspace(at).await?.save_outputs(at, &step.outputs).await?)
         };
-        fields["outputs"] = Value::clone(
-            &*at.child("#saved").read(Request::new(RecordKind::Files, Value::Null), save).await?,
-        );
-        publish_outputs(scope, &step.outputs, &fields);
+        let folders: Vec<_> = step.outputs.iter().map(|mount| &mount.folder).collect();
+        let request = Request::<FileAccess>::bare().depending_on(&json!(folders));
+        let saved = at.child(Mark::Saved).read_value(request, save).await?;
+        publish_outputs(scope, &step.outputs, &saved);
+        fields["outputs"] = json!(saved);
     }
     Ok(fields.into())
 }

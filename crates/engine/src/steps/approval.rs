@@ -9,6 +9,6 @@ use serde_json::json;
 
 pub(super) async fn run(at: &Place<'_>, step: &plan::Question, scope: &Scope<'_>) -> Flow<Fields> {
     let question = Question { prompt: step.message.render(scope)?, ..Question::default() };
-    let answer = require_yes(at.ask(WaitKind::Approval, question, &step.audience).await?)?;
+    let answer = require_yes(at.ask_once(WaitKind::Approval, question, &step.audience).await?)?;
     Ok(json!({"result": true, "answer": signature(&answer)}).into())
 }

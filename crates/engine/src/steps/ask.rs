@@ -14,6 +14,6 @@ pub(super) async fn run(at: &Place<'_>, step: &Ask, scope: &Scope<'_>) -> Flow<F
         draft: step.draft.as_ref().map(|draft| draft.resolve(scope)).transpose()?,
         ..Question::default()
     };
-    let answer = at.ask(WaitKind::Ask, question, &step.question.audience).await?;
+    let answer = at.ask_once(WaitKind::Ask, question, &step.question.audience).await?;
     Ok(json!({"result": answer.response, "answer": signature(&answer)}).into())
 }

@@ -2,10 +2,11 @@
 
 use super::Ended;
 use crate::journal::{Class, Failure};
+use crate::lineage::{Lane, Tracker, next_tick};
 use crate::walk::{Flow, Place, Stop};
 use futures::stream::{FuturesUnordered, StreamExt};
 use ratchetflow_plan::{Additions, Scope, Step};
-use serde::Deserialize;
+use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 /// How a branch ended, and what it leaves for the steps after the join.
@@ -25,6 +26,20 @@ pub(super) struct Joined {
     /// In the order of their declaration.
     pub(super) branches: Vec<Branch>,
     pub(super) decider: Option<usize>,
+    /// Of each branch, if the walk is tracked.
+    trackers: Vec<Option<Tracker>>,
+}
+
+/// What sets one branch apart from its siblings.
+pub(super) struct BranchContext {
+    stop: Arc<CancellationToken>,
+    tracker: Option<Tracker>,
+}
+
+impl BranchContext {
+    pub(super) fn enter<'w>(self, context: &Place<'w>) -> Place<'w> {
+        Place { stop: self.stop, tracker: self.tracker, ..context.clone() }
+    }
 }
 
 impl Fork<'_> {
@@ -32,10 +47,11 @@ impl Fork<'_> {
     /// branch that was waiting, and then replays it.
     pub(super) async fn run<F: Future<Output = Branch>>(
         &self,
-        start: impl Fn(usize, CancellationToken) -> F,
+        start: impl Fn(usize, BranchContext) -> F,
     ) -> Flow<Joined> {
-        let stop = self.note.stop.child_token();
-        let mut decider = self.note.decided().and_then(|noted| usize::deserialize(&*noted).ok());
+        let stop = Arc::new(self.note.stop.child_token());
+        let fork = next_tick();
+        let mut decider = self.note.decided();
         if decider.is_some() {
             stop.cancel();
         }
@@ -43,17 +59,27 @@ impl Fork<'_> {
         // A waiting branch can move only once this has changed.
         let news = || (*self.note.walk.journal.wakeups.borrow(), stop.is_cancelled());
         let launch = |position: usize| {
-            let (known, branch) = (news(), start(position, stop.clone()));
-            async move { (position, known, branch.await) }
+            let tracker = self
+                .note
+                .tracker
+                .as_ref()
+                .map(|tracker| tracker.in_lane(Lane { fork, branch: position }));
+            let known = news();
+            let branch =
+                start(position, BranchContext { stop: stop.clone(), tracker: tracker.clone() });
+            async move { (position, known, tracker, branch.await) }
         };
         let mut ended: Vec<Option<Branch>> =
             std::iter::repeat_with(|| None).take(self.count).collect();
         let mut running = FuturesUnordered::new();
         let mut waiting = Vec::new();
         let mut unstarted = 0..self.count;
-        let (mut halt, mut last_news) = (None, news());
+        let mut trackers = vec![None; self.count];
+        let mut halt = None;
+        let mut last_news = news();
         loop {
-            if halt.is_none() {
+            // A rehearsal is to see every branch.
+            if halt.is_none() || self.note.is_rehearsed() {
                 if std::mem::replace(&mut last_news, news()) != last_news {
                     running.extend(waiting.drain(..).map(launch));
                 }
@@ -66,14 +92,22 @@ impl Fork<'_> {
                 _ = wakeups.changed() => continue,
                 () = stop.cancelled(), if !last_news.1 && halt.is_none() => continue,
             };
-            let Some((position, known, branch)) = next else { break };
+            let Some((position, known, tracker, branch)) = next else { break };
             match branch.0 {
                 Err(Stop::Waiting) if known != news() && halt.is_none() => {
                     running.push(launch(position))
                 }
                 Err(Stop::Waiting) => waiting.push(position),
                 // The others are awaited even so: one may have a write in flight.
-                Err(cause @ (Stop::Released | Stop::Diverged(_))) => halt = halt.or(Some(cause)),
+                Err(Stop::Released) => halt = halt.or(Some(Stop::Released)),
+                Err(cause @ (Stop::Refused(_) | Stop::Diverged(_))) => {
+                    // A new owner must go on from where a shutdown has left the other branches.
+                    if halt.is_none()
+                        || self.note.is_rehearsed() && matches!(halt, Some(Stop::Released))
+                    {
+                        halt = Some(cause);
+                    }
+                }
                 _ => {
                     if decider.is_none() && self.is_decided_by(&branch.0, &stop) {
                         self.note.decide(position)?;
@@ -81,16 +115,19 @@ impl Fork<'_> {
                         stop.cancel();
                     }
                     ended[position] = Some(branch);
+                    trackers[position] = tracker;
                 }
             }
         }
         let branches =
             ended.into_iter().collect::<Option<_>>().ok_or(halt.unwrap_or(Stop::Waiting))?;
-        Ok(Joined { branches, decider })
+        Ok(Joined { branches, decider, trackers })
     }
 
     fn is_decided_by(&self, ended: &Ended, stop: &CancellationToken) -> bool {
         match ended {
+            // Each branch has ended before, and is only to end in the same way again.
+            Err(_) if self.note.is_settled() => false,
             Err(cause) if cause.class() == Some(Class::Aborted) => !stop.is_cancelled(),
             _ => (self.decides)(ended),
         }
@@ -98,6 +135,15 @@ impl Fork<'_> {
 }
 
 impl Joined {
+    /// Makes what these branches have done come before all that follows the fork.
+    pub(super) fn join(&self, counts: impl Fn(usize) -> bool) {
+        for (position, tracker) in self.trackers.iter().enumerate() {
+            if let Some(tracker) = tracker.as_ref().filter(|_| counts(position)) {
+                tracker.join();
+            }
+        }
+    }
+
     /// Whether the branch was cancelled only because another decided the fork.
     pub(super) fn was_cut_short(&self, position: usize) -> bool {
         self.decider.is_some_and(|decider| decider != position)
@@ -114,12 +160,17 @@ impl Joined {
         })
     }
 
-    /// The first failure of the gravest class. It lasts if any does, so that no `attempts`
-    /// around the fork repeats a write.
+    /// The first failure of the gravest class, standing for them all: it ends any `attempts` around
+    /// the fork if one of them does, and a resume goes on from each.
     pub(super) fn worst(&self) -> Option<Failure> {
         let (_, worst) = self.failures().rev().max_by_key(|(_, failure)| failure.class)?;
+        let failed_steps = self.branches.iter().flat_map(|(ended, _)| match ended {
+            Err(Stop::Failure(failure)) => failure.failed_steps.as_slice(),
+            _ => &[],
+        });
         Some(Failure {
-            performed: self.failures().any(|(_, failure)| failure.performed),
+            is_final: self.failures().any(|(_, failure)| failure.ends_attempts()),
+            failed_steps: failed_steps.cloned().collect(),
             ..worst.clone()
         })
     }

@@ -3,12 +3,12 @@
 use super::job::VERSIONS;
 use super::{Fields, result};
 use crate::effects::command::{Invocation, LazyWorkspace};
-use crate::effects::tool_call::ToolCall;
+use crate::effects::tool_call::{Direction, ToolCall};
 use crate::effects::workspace::Workspace;
-use crate::journal::{Failure, RecordKind};
+use crate::journal::{CommandOutput, FileAccess, Mark, Note, ToolOutput};
 use crate::walk::{Flow, Place, Request};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use ratchetflow_plan::{Code, Error, Get, Resource, Result, Scope, Stage, as_text, digest};
+use ratchetflow_plan::{Code, Error, Get, Resource, Result, Scope, Stage, digest};
 use ratchetflow_store::Take;
 use serde_json::{Value, json};
 
@@ -57,14 +57,15 @@ async fn fetch_through_cache(
         } else {
             services.store.cached_fetch(hash).await?
         };
-        Ok(found.inspect(|artifact| at.walk.journal.keep_artifact(artifact)).into())
+        Ok(found.inspect(|artifact| at.walk.journal.keep_artifact(artifact)))
     };
-    if let Some(artifact) = at.child("#cached").read(Request::decision(), look).await?.as_str() {
-        return Ok(artifact.to_owned());
+    let request = || Request::<Note>::bare().depending_on(&json!(hash));
+    if let Some(artifact) = at.child(Mark::Cached).read_value(request(), look).await? {
+        return Ok(artifact);
     }
     let artifact = fetch(at, resource, data).await?;
-    let keep = async { Ok(services.store.cache_fetch(hash, &artifact, limit).await?.into()) };
-    at.child("#cache").read(Request::decision(), keep).await?;
+    let keep = async { Ok(services.store.cache_fetch(hash, &artifact, limit).await?) };
+    at.child(Mark::Cache).read_value(request(), keep).await?;
     Ok(artifact)
 }
 
@@ -76,39 +77,40 @@ async fn fetch(at: &Place<'_>, resource: &Resource, data: &Scope<'_>) -> Flow<St
             let fetched = invocation
                 .make(at, &LazyWorkspace::new(), |exit, workspace| async move {
                     exit.require_success()?;
-                    Ok(json!({"artifact": workspace.save(at, "").await?}))
+                    Ok(CommandOutput {
+                        artifact: Some(workspace.save(at, "").await?),
+                        ..CommandOutput::default()
+                    })
                 })
                 .await?;
-            return Ok(as_text(&fetched["artifact"]));
+            return fetched.artifact.clone().ok_or_else(|| at.diverged());
         }
-        Some(Stage::Mcp(stage)) => {
-            Some(ToolCall::of_stage(stage, data, "source")?.make_for_resource(at, data).await?)
-        }
+        Some(Stage::Mcp(stage)) => Some(
+            ToolCall::of_stage(stage, data, Direction::Read)?.make_for_resource(at, data).await?,
+        ),
         None => None,
     };
     let version = data.root("version").cloned().unwrap_or_default();
     let save = async {
         let workspace = Workspace::new(at, &[], &[]).await?;
-        for (name, bytes) in files(&version, reply.as_deref())? {
+        for (name, bytes) in files(&version, reply.as_ref())? {
             workspace.write(&name, &bytes).await?;
         }
-        Ok::<_, Failure>(workspace.save(at, "").await?.into())
+        Ok(workspace.save(at, "").await?)
     };
-    Ok(as_text(
-        &*at.child("#files")
-            .read(Request::new(RecordKind::Files, json!({"version": version})), save)
-            .await?,
-    ))
+    let request = Request::of(FileAccess::Fetch { version: Value::clone(&version) })
+        .depending_on(&json!(reply));
+    at.child(Mark::Files).read_value(request, save).await
 }
 
-fn files(version: &Value, reply: Option<&Value>) -> Result<Vec<(String, Vec<u8>)>> {
+fn files(version: &Value, reply: Option<&ToolOutput>) -> Result<Vec<(String, Vec<u8>)>> {
     let pretty = |value: &Value| format!("{value:#}\n").into_bytes();
     let mut files = vec![("version.json".to_owned(), pretty(version))];
     let Some(reply) = reply else { return Ok(files) };
-    if reply["from_text"] != true {
-        files.push(("result.json".to_owned(), pretty(&reply["result"])));
+    if !reply.is_from_text() {
+        files.push(("result.json".to_owned(), pretty(reply.result())));
     }
-    for (number, block) in reply["content"].as_array().into_iter().flatten().enumerate() {
+    for (number, block) in reply.content().iter().enumerate() {
         let (extension, bytes) =
             match (block["type"].as_str(), block["text"].as_str(), block["data"].as_str()) {
                 (Some("text"), Some(text), _) => ("txt", text.into()),

@@ -1,7 +1,7 @@
 //! Hooks: the one for the outcome, and then `ensure`. They never clear a failure.
 
 use super::{run_step, status_of};
-use crate::lineage::AFTERMATH;
+use crate::journal::{Key, Mark, Segment};
 use crate::walk::{Flow, Place, Stop};
 use ratchetflow_plan::{Hook, Hooks, Scope, Step};
 use ratchetflow_store::Status;
@@ -11,8 +11,10 @@ use tokio_util::sync::CancellationToken;
 /// How long a hook may go on after an abort.
 const GRACE: Duration = Duration::from_mins(1);
 
+/// `owner` is the place of the step or the job whose hooks they are.
 pub(super) async fn run<T>(
     context: &Place<'_>,
+    owner: &Key,
     hooks: &Hooks,
     mut ended: Flow<T>,
     scope: &mut Scope<'_>,
@@ -25,10 +27,23 @@ pub(super) async fn run<T>(
         _ => Hook::OnSuccess,
     };
     for hook in [own, Hook::Ensure].into_iter().filter_map(|hook| hooks.get(hook)) {
-        match Box::pin(run_hook(context, hook, status, scope)).await {
-            Err(Stop::Failure(_)) if ended.is_err() => {}
-            Err(stop @ Stop::Failure(_)) => ended = Err(stop),
-            other => other?,
+        let watch = context
+            .tracker
+            .as_ref()
+            .filter(|_| status != Status::Succeeded)
+            .map(|tracker| (tracker, tracker.checkpoint(), scope.watch_results()));
+        let hook_ended = Box::pin(run_hook(context, hook, status, scope)).await;
+        if let Some((tracker, began, mark)) = watch {
+            tracker.note_failure_hook(owner, &began, &scope.results_read_since(mark));
+        }
+        match (hook_ended, &mut ended) {
+            (Err(Stop::Failure(of_hook)), Err(Stop::Failure(failure))) => {
+                failure.failed_steps.extend(of_hook.failed_steps)
+            }
+            // The write is not sent, and the failure that the run ends with stays its own.
+            (Err(Stop::Refused(_)), Err(_)) => {}
+            (Err(stop @ Stop::Failure(_)), _) => ended = Err(stop),
+            (other, _) => other?,
         }
     }
     ended
@@ -41,7 +56,11 @@ async fn run_hook(
     scope: &mut Scope<'_>,
 ) -> Flow<()> {
     let stop = CancellationToken::new();
-    let own = if after == Status::Succeeded { context.clone() } else { context.child(AFTERMATH) };
+    let own = if after == Status::Succeeded {
+        context.clone()
+    } else {
+        context.child(Mark::AfterFailure)
+    };
     let own = Place { deadline: None, ..own.with_stop(&stop) };
     let alarm = async {
         if after != Status::Aborted {
@@ -49,8 +68,8 @@ async fn run_hook(
         }
         tokio::time::sleep(GRACE).await;
     };
-    own.child(&hook.key)
-        .child("#grace")
+    own.child(Segment::step(&hook.key))
+        .child(Mark::Grace)
         .cut_off(&stop, alarm, run_step(&own, hook, scope))
         .await
         .map(drop)

@@ -2,28 +2,24 @@
 
 use super::{Fields, hooks, result, route, timeout};
 use crate::effects::resources::select_versions;
-use crate::journal::{Failure, RecordKind};
-use crate::telemetry::Trace;
-use crate::walk::{Clock, Flow, Place, Request, Stop, Walk};
+use crate::journal::{Failure, FixedVersions, Mark, VersionChoice};
+use crate::walk::{Clock, Flow, Place, Request, Stop};
 use ratchetflow_gate::json_size;
 use ratchetflow_plan::{Binding, Code, Error, Job, JobExpectations, Result, Scope};
 use serde_json::{Value, json};
 
-/// The root of the chosen versions, and the end of the key of their record.
-pub(crate) const VERSIONS: &str = "#versions";
-/// The end of the key of the execution log, which is noted if the job asserts it.
-pub(crate) const LOG: &str = "#log";
+/// The root of a job's scope that holds its chosen versions. No binding can spell it.
+pub(super) const VERSIONS: &str = "#versions";
 
 /// One pass over the run's own job. What is recorded is replayed, which takes no time to speak of.
-pub(crate) async fn run_from_top(walk: &Walk, trace: Trace) -> Flow<Value> {
+pub(crate) async fn run_from_top(root: Place<'_>) -> Flow<Value> {
+    let walk = root.walk;
     let job = walk.version.plan.job(&walk.journal.run.job)?;
-    walk.has_worked.store(false, std::sync::atomic::Ordering::Relaxed);
     walk.fetched.lock().clear();
     let scope = Scope::default()
-        .with("payload", walk.input["payload"].clone())
-        .with("metadata", walk.input["metadata"].clone());
-    let root = Place { trace, ..walk.root(&job.name) };
-    run_job(&root, job, scope, &walk.input["versions"])
+        .with("payload", walk.input.payload.clone())
+        .with("metadata", walk.input.metadata.clone());
+    run_job(&root, job, scope, &walk.input.versions)
         .await
         .inspect_err(|stop| stop.mark(&root.trace))
 }
@@ -39,36 +35,40 @@ pub(super) async fn call(
     let mut payload = arguments.resolve(scope)?;
     check_input(job, &mut payload)?;
     // The job may have no effect, and a replay must be able to tell that it began.
-    at.decide(Value::Null)?;
+    at.decide(())?;
     let own = Scope::default()
         .with("payload", payload)
         .with("metadata", scope.root("metadata").cloned().unwrap_or_default());
-    run_job(at, job, own, &Value::Null).await.map(result)
+    run_job(at, job, own, &FixedVersions::None).await.map(result)
 }
 
-/// `fixed` holds the versions that the run was created with, or `false` if there was none to build.
-async fn run_job(at: &Place<'_>, job: &Job, mut scope: Scope<'_>, fixed: &Value) -> Flow<Value> {
-    if *fixed == false {
+async fn run_job(
+    at: &Place<'_>,
+    job: &Job,
+    mut scope: Scope<'_>,
+    fixed: &FixedVersions,
+) -> Flow<Value> {
+    if let FixedVersions::NothingToBuild(_) = fixed {
         return Ok(Value::Null);
     }
     if at.stop.is_cancelled() && !at.walk.journal.has_reached(&at.key) {
         return Err(Failure::cancelled().into());
     }
-    let clock = job.timeout.map(|limit| Clock::start(&at.child("#job"), limit));
+    let clock = job.timeout.map(|limit| Clock::start(&at.child(Mark::Job), limit));
     let deadline = clock.iter().map(|clock| clock.deadline).chain(at.deadline).min();
     let mut token_ceiling = at.token_ceiling;
     if let Some(budget) = job.token_budget {
-        let ceiling = at.child("#budget").decide(at.walk.tokens_used() + budget)?.as_u64();
-        token_ceiling = token_ceiling.into_iter().chain(ceiling).min();
+        let ceiling = at.child(Mark::Budget).decide(at.walk.tokens_used() + budget)?;
+        token_ceiling = token_ceiling.into_iter().chain([ceiling]).min();
     }
     let mut ended =
         run_body(&Place { deadline, token_ceiling, ..at.clone() }, job, &mut scope, fixed).await;
     if let Some(clock) = clock {
         ended = clock.stop(ended);
     }
-    let ended = hooks::run(at, &job.hooks, ended, &mut scope).await;
+    let ended = hooks::run(at, &at.key, &job.hooks, ended, &mut scope).await;
     if job.expect.execution.is_some() && matches!(ended, Ok(_) | Err(Stop::Failure(_))) {
-        at.child(LOG).decide(json!(scope.added.log))?;
+        at.child(Mark::Log).decide(scope.added.log.clone())?;
     }
     // The builds of `version: every` are judged together, by whoever started them.
     if ended.is_ok() && !job.builds_every_version() {
@@ -77,23 +77,35 @@ async fn run_job(at: &Place<'_>, job: &Job, mut scope: Scope<'_>, fixed: &Value)
     ended
 }
 
-async fn run_body(at: &Place<'_>, job: &Job, scope: &mut Scope<'_>, fixed: &Value) -> Flow<Value> {
+async fn run_body(
+    at: &Place<'_>,
+    job: &Job,
+    scope: &mut Scope<'_>,
+    fixed: &FixedVersions,
+) -> Flow<Value> {
     if !job.gets.is_empty() {
-        let request = Request::new(RecordKind::Selection, Value::Null);
+        let gets: Vec<_> = job.gets.iter().map(|(key, get)| (key, &get.resource.name)).collect();
+        let request = Request::<VersionChoice>::bare().depending_on(&json!(gets));
         let versions = at
-            .child(VERSIONS)
+            .child(Mark::Versions)
             .read(request, Box::pin(select_versions(at.walk, job, fixed)))
             .await?;
-        *scope = std::mem::take(scope).with(VERSIONS, versions);
+        *scope = std::mem::take(scope).with(VERSIONS, json!(versions));
     }
     let last = route::run_plan(at, &job.steps, scope).await?;
     if at.deadline.is_some() {
-        timeout::check_job_deadline(&at.child("#job"))?;
+        timeout::check_job_deadline(&at.child(Mark::Job))?;
     }
-    match &job.output {
-        Some(output) => Ok(output.resolve(scope).map_err(|error| error.within("output"))?),
-        None => Ok(last.map(|fields| fields["result"].clone()).unwrap_or_default()),
-    }
+    let Some(output) = &job.output else {
+        return Ok(last.map_or_default(|fields| fields["result"].clone()));
+    };
+    let watch = at.tracker.as_ref().map(|tracker| (tracker, scope.watch_results()));
+    output.resolve(scope).map_err(|error| {
+        if let Some((tracker, mark)) = watch {
+            tracker.note_results_read(&at.key, scope.results_read_since(mark));
+        }
+        error.within("output").into()
+    })
 }
 
 /// Whether a job that logged this, and ended with `error` or none, did as its `assert` says.

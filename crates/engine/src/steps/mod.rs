@@ -9,6 +9,7 @@ mod agent;
 mod approval;
 mod ask;
 mod attempts;
+mod ending;
 mod fork;
 mod get;
 mod guard;
@@ -20,16 +21,19 @@ mod mcp;
 mod parallel;
 mod put;
 mod race;
+mod rehearsed;
 mod route;
 mod task;
 mod timeout;
 
 pub use job::INPUT_LIMIT_BYTES;
-pub(crate) use job::{LOG, VERSIONS, check_expectations, check_input, run_from_top};
+pub(crate) use job::{check_expectations, check_input, run_from_top};
+pub(crate) use rehearsed::Rehearsed;
 
 use crate::effects::command::LazyWorkspace;
-use crate::journal::{Class, Failure, RecordKind};
-use crate::walk::{Flow, Place, Request, Stop};
+use crate::journal::{Class, Failure};
+use crate::walk::{Flow, Place, Stop};
+use ending::{Parts, StepRun};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use ratchetflow_plan::{Scope, Step, StepKind};
@@ -71,17 +75,31 @@ fn run_for_true_outcome<'a>(
 
 /// `name` is the step's, or a cell's.
 async fn run_once(context: &Place<'_>, step: &Step, name: &str, scope: &mut Scope<'_>) -> Ended {
-    let mut at = enter(context, step, name)?;
+    let mut run = StepRun::begin(context, step, name, scope)?;
     // A replay is no work. A cell's name may hold data, so its span has the step's.
-    if at.trace.is_on() && !step.is_block() && !at.walk.journal.has_reached(&at.key) {
-        at.trace = at.trace.child("step", &step.name, &[]);
+    if run.at.trace.is_on() && !step.is_block() && !run.at.walk.journal.has_reached(&run.at.key) {
+        run.at.trace = run.at.trace.child("step", &step.name, &[]);
     }
-    let ended = match guard::holds(&at, step, scope).await {
-        Ok(false) => return Ok(None),
-        Ok(true) => attempts::run(context, &at, step, scope).await,
-        Err(stop) => Err(stop),
+    // A block whose failure stands is walked all the same, for later steps to read its results.
+    let ended = if run.has_standing_failure() && !step.is_block() {
+        Ok(Fields::default())
+    } else {
+        match guard::holds(&run.at, step, scope).await {
+            Ok(true) => attempts::run(&run.context, &run.at, step, scope).await,
+            Ok(false) if run.has_standing_failure() => Ok(Fields::default()),
+            Ok(false) => {
+                run.skip();
+                return Ok(None);
+            }
+            Err(stop) => Err(stop),
+        }
     };
-    let ended = ended.map_err(|stop| attribute(&at, step, stop));
+    let parts = match step.kind {
+        StepKind::Job { .. } => Parts::Hidden,
+        _ if step.is_block() => Parts::Visible,
+        _ => Parts::None,
+    };
+    let ended = run.end(ended.map_err(|stop| run.attribute(stop)), parts, scope);
     if let Some(status) = status_of(&ended) {
         if !step.is_block() {
             let logged =
@@ -92,53 +110,7 @@ async fn run_once(context: &Place<'_>, step: &Step, name: &str, scope: &mut Scop
             scope.complete_step(&step.name, status.into(), fields_of(&ended));
         }
     }
-    hooks::run(context, &step.hooks, ended, scope).await.map(Some)
-}
-
-/// The step's own place, unless it is too late to begin it. A step that a stopped run has
-/// begun is entered all the same: it may have a write to settle, and hooks to run.
-fn enter<'w>(context: &Place<'w>, step: &Step, name: &str) -> Flow<Place<'w>> {
-    if context.stop.is_cancelled() && !has_begun(context, step) {
-        return Err(Failure { is_placed: true, ..Failure::cancelled() }.into());
-    }
-    let at = Place { step: name.into(), ..context.child(&step.key) };
-    timeout::check_job_deadline(&at)?;
-    Ok(at)
-}
-
-fn has_begun(context: &Place, step: &Step) -> bool {
-    context.walk.journal.has_reached(&context.child(&step.key).key)
-        || step.children().iter().any(|child| has_begun(context, child))
-}
-
-/// The context of a step's later visits or attempts.
-fn repeat<'w>(context: &Place<'w>, step: &Step, what: &str, earlier: usize) -> Place<'w> {
-    if earlier == 0 {
-        context.clone()
-    } else {
-        context.child(format_args!("{}#{what}{}", step.key, earlier + 1))
-    }
-}
-
-/// Names the step in its failure and puts that on the record, unless a step inside it has.
-fn attribute(at: &Place, step: &Step, stop: Stop) -> Stop {
-    if !step.is_block() {
-        stop.mark(&at.trace);
-    }
-    let mut failure = match stop {
-        Stop::Failure(failure) if !failure.is_placed || !step.is_block() => failure,
-        other => return other,
-    };
-    // A cell's name holds its values, which a token is not told.
-    failure.error = failure
-        .error
-        .within_private(format_args!("step `{}`", at.step), format_args!("step `{}`", step.name));
-    let noted =
-        at.child("#end").note(&Request::new(RecordKind::Step, Value::Null), || Err(failure));
-    noted
-        .err()
-        .unwrap_or_else(|| at.diverged())
-        .map(|failure| Failure { is_placed: true, ..failure })
+    hooks::run(&run.context, &run.at.key, &step.hooks, ended, scope).await.map(Some)
 }
 
 /// None while it has not ended.

@@ -2,6 +2,7 @@
 
 use super::fork::{self, Fork};
 use super::{Ended, Fields, result};
+use crate::journal::Mark;
 use crate::walk::{Flow, Place};
 use ratchetflow_plan::{Scope, Step};
 
@@ -14,10 +15,11 @@ pub(super) async fn run(
     scope: &mut Scope<'_>,
 ) -> Flow<Fields> {
     let decides = if fail_fast { Ended::is_err } else { |_: &Ended| false };
-    let fork = Fork { note: at.child("#stopped"), count: steps.len(), limit, decides };
+    let fork = Fork { note: at.child(Mark::Stopped), count: steps.len(), limit, decides };
     let joined = fork
-        .run(|position, stop| fork::branch(context.with_stop(&stop), &steps[position], scope))
+        .run(|position, branch| fork::branch(branch.enter(context), &steps[position], scope))
         .await?;
+    joined.join(|_| true);
     let worst = joined.worst();
     let results = joined.branches.iter().map(|(ended, _)| fork::value_of(ended)).collect();
     joined.branches.into_iter().for_each(|(_, added)| scope.merge(added));

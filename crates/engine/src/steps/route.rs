@@ -1,17 +1,22 @@
 //! A job's `plan`: its steps in order, unless one says where to go.
 
-use super::{Ended, repeat, run_for_true_outcome, tolerate};
-use crate::journal::Class;
-use crate::walk::Place;
+use super::{Ended, run_for_true_outcome, tolerate};
+use crate::journal::{Class, Failure, Segment};
+use crate::walk::{Place, Stop};
 use ratchetflow_plan::{Code, Error, Result, Route, Scope, Step, as_text, kind_of};
 use serde_json::Value;
 
 /// Returns the fields of the last step that ran.
 pub(super) async fn run_plan(job: &Place<'_>, steps: &[Step], scope: &mut Scope<'_>) -> Ended {
-    let (mut visits, mut position, mut last) = (vec![0; steps.len()], 0, None);
+    let mut visits = vec![0; steps.len()];
+    let mut position = 0;
+    let mut last = None;
     while let Some(step) = steps.get(position) {
-        let context = repeat(job, step, "visit", visits[position]);
         visits[position] += 1;
+        let context = match visits[position] {
+            1 => job.clone(),
+            visit => job.child(Segment::Visit(step.key.as_str().into(), visit)),
+        };
         let ended = run_for_true_outcome(&context, step, scope).await;
         let target = step.route.as_ref().map(|route| target(route, &ended, scope)).transpose()?;
         let Some((route, target)) = step.route.as_ref().zip(target.flatten()) else {
@@ -26,9 +31,27 @@ pub(super) async fn run_plan(job: &Place<'_>, steps: &[Step], scope: &mut Scope<
                 "step `{}` has run {limit} times (`max_visits`), and would go back again",
                 step.name
             );
-            return Err(Error::new(Code::MaxVisitsExceeded, message).into());
+            // The route is not taken, so it has not handled the last failure.
+            let failed_steps = if let Err(Stop::Failure(failure)) = ended {
+                failure.failed_steps
+            } else {
+                Vec::new()
+            };
+            return Err(Failure {
+                failed_steps,
+                ..Error::new(Code::MaxVisitsExceeded, message).into()
+            }
+            .into());
         }
-        (last, position) = (ended.unwrap_or_default(), target);
+        if let Some((tracker, passed)) = job.tracker.as_ref().zip(steps.get(position + 1..target)) {
+            let unvisited =
+                passed.iter().zip(&visits[position + 1..]).filter(|(_, visits)| **visits == 0);
+            for (step, _) in unvisited {
+                tracker.note_skipped(&job.key, step);
+            }
+        }
+        last = ended.unwrap_or_default();
+        position = target;
     }
     Ok(last)
 }

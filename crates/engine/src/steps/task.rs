@@ -3,11 +3,11 @@
 use super::Fields;
 use crate::effects::command::{Exit, Invocation, LazyWorkspace};
 use crate::effects::workspace::{Workspace, mounted, publish_outputs};
-use crate::journal::Failure;
+use crate::journal::{CommandOutput, Failure};
 use crate::walk::{Flow, Place};
 use ratchetflow_gate::Repeat;
-use ratchetflow_plan::{Code, Effect, Error, Result, Scope, Task, as_text, parse_json};
-use serde_json::Value;
+use ratchetflow_plan::{self as plan, Code, Error, Result, Scope, Task, as_text, parse_json};
+use serde_json::{Value, json};
 
 pub(super) async fn run(
     at: &Place<'_>,
@@ -25,17 +25,18 @@ pub(super) async fn run(
             .map(as_text),
         inputs: mounted(scope, &task.inputs)?,
         outputs: &task.outputs,
-        repeat: Repeat::of(task.effect == Effect::Read, false),
+        repeat: Repeat::of(task.effect == plan::Effect::Read, false),
         result_schema: task.output_schema.as_ref(),
+        expected_code: task.expect.code,
         ..Invocation::reading(task.run.render(scope)?, &task.env)
     };
-    let fields = invocation
+    let output = invocation
         .make(at, lazy_workspace, |exit, workspace| async move {
             finish(at, task, exit, &workspace).await
         })
         .await?;
-    publish_outputs(scope, &task.outputs, &fields);
-    Ok(fields)
+    publish_outputs(scope, &task.outputs, &output.outputs);
+    Ok(json!(output).into())
 }
 
 async fn finish(
@@ -43,7 +44,7 @@ async fn finish(
     task: &Task,
     exit: Exit,
     workspace: &Workspace,
-) -> Result<Value, Failure> {
+) -> Result<CommandOutput, Failure> {
     let unmet = |why: String| {
         exit.explain(Error::new(
             Code::AssertionFailed,
@@ -57,11 +58,12 @@ async fn finish(
         }
         _ => {}
     }
+    // The command has succeeded, so whatever is wrong from here on, its write has happened.
     if let Some(text) = task.expect.stdout.as_ref().filter(|text| !exit.stdout.contains(*text)) {
-        return Err(unmet(format!("it did not print {text:?}")).into());
+        return Err(Failure::conclusive(unmet(format!("it did not print {text:?}"))));
     }
     if let Some(file) = workspace.first_missing(&task.expect.files) {
-        return Err(unmet(format!("{file} is missing or empty")).into());
+        return Err(Failure::conclusive(unmet(format!("{file} is missing or empty"))));
     }
     let result: Value = match &task.output_schema {
         None => exit.stdout.trim().into(),
@@ -69,20 +71,13 @@ async fn finish(
             let parsed =
                 parse_json(&exit.stdout).and_then(|value| schema.check(&value).map(|()| value));
             parsed.map_err(|why| {
-                Failure::lasting(exit.explain(Error::new(
+                Failure::conclusive(exit.explain(Error::new(
                     Code::InvalidOutput,
                     format!("its stdout does not fit `output_schema`: {why}"),
                 )))
             })?
         }
     };
-    let mut fields = Value::from_iter([("result", result)]);
-    if !task.outputs.is_empty() {
-        fields["outputs"] =
-            workspace.save_outputs(at, &task.outputs).await.map_err(Failure::lasting)?;
-    }
-    if !exit.stderr.is_empty() {
-        fields["stderr"] = exit.stderr.into();
-    }
-    Ok(fields)
+    let outputs = workspace.save_outputs(at, &task.outputs).await.map_err(Failure::conclusive)?;
+    Ok(CommandOutput { result, outputs, stderr: exit.stderr, ..CommandOutput::default() })
 }

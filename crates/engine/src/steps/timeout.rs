@@ -2,8 +2,8 @@
 
 use super::{Fields, run_kind};
 use crate::effects::command::LazyWorkspace;
-use crate::journal::Failure;
-use crate::walk::{Clock, Flow, Place};
+use crate::journal::{Failure, Mark};
+use crate::walk::{Clock, Flow, Place, Stop};
 use ratchetflow_plan::{Code, Error, Scope, Step};
 use std::time::Instant;
 
@@ -18,8 +18,10 @@ pub(super) async fn run(
         return run_kind(context, at, step, scope, lazy_workspace).await;
     };
     Box::pin(async {
-        let (stop, expiry) = (at.stop.child_token(), at.child("#timeout"));
-        let (context, at) = (context.with_stop(&stop), at.with_stop(&stop));
+        let stop = at.stop.child_token();
+        let expiry = at.child(Mark::Timeout);
+        let context = context.with_stop(&stop);
+        let at = at.with_stop(&stop);
         let clock = Clock::start(&expiry, limit);
         let alarm = tokio::time::sleep_until(clock.deadline.into());
         match clock.stop(
@@ -27,10 +29,12 @@ pub(super) async fn run(
                 .cut_off(&stop, alarm, run_kind(&context, &at, step, scope, lazy_workspace))
                 .await,
         ) {
-            Err(stop) if stop.is_cancellation() && expiry.is_recorded() => Err(Failure::lasting(
-                Error::new(Code::Timeout, format!("it ran over its `timeout` of {limit:?}")),
-            )
-            .into()),
+            Err(Stop::Failure(failure)) if failure.is_cancellation() && expiry.is_recorded() => {
+                let late =
+                    Error::new(Code::Timeout, format!("it ran over its `timeout` of {limit:?}"));
+                Err(Failure { failed_steps: failure.failed_steps, ..Failure::conclusive(late) }
+                    .into())
+            }
             ended => ended,
         }
     })
@@ -39,13 +43,11 @@ pub(super) async fn run(
 
 pub(super) fn check_job_deadline(at: &Place) -> Flow<()> {
     match at.deadline {
-        Some(deadline) if *at.child("#late").decide(Instant::now() > deadline)? == true => {
-            Err(Failure {
-                is_placed: true,
-                ..Failure::lasting(Error::new(Code::Timeout, "the job ran over its `timeout`"))
-            }
-            .into())
+        Some(deadline) if at.child(Mark::Late).decide(Instant::now() > deadline)? => Err(Failure {
+            is_placed: true,
+            ..Failure::conclusive(Error::new(Code::Timeout, "the job ran over its `timeout`"))
         }
+        .into()),
         _ => Ok(()),
     }
 }

@@ -1,7 +1,10 @@
-//! Errors and names for callers who may not see all of a run.
+//! What is shown to callers who may not see all of a run.
 
+use super::entries::WorkEntry;
+use super::work::Work;
 use crate::access::{Action, Caller};
-use ratchetflow_plan::{Code, Error, as_text};
+use crate::journal::Key;
+use ratchetflow_plan::{Code, Error, Step, as_text};
 use ratchetflow_store::Wait;
 use serde_json::Value;
 
@@ -24,12 +27,38 @@ pub(crate) fn error_for(error: Error, caller: &Caller) -> Error {
 
 /// A cell's name ends in its values, which are for those who see the run's steps.
 pub(crate) fn step_name_for(wait: &Wait, caller: &Caller) -> String {
-    let name = &wait.question.step;
-    let begins_values = |(at, _): &(usize, &str)| {
-        name[*at..].split_once('=').is_some_and(|(var, _)| !var.contains(']'))
-    };
-    match name.match_indices(" [").find(begins_values) {
-        Some((at, _)) if !caller.may(Action::SeeSteps) => name[..at].to_owned(),
-        _ => name.clone(),
+    let key = Key::parse(&wait.key).unwrap_or_default();
+    match key.step_of_cell() {
+        Some(step) if !caller.may(Action::SeeSteps) => Step::name_of_key(step),
+        _ => wait.question.step.clone(),
     }
+}
+
+/// An entry as this caller may see it, if at all. For anybody but staff this is a list of what is
+/// let through, so a new kind of work is hidden until it is added.
+pub(super) fn allowed_for(entry: WorkEntry, caller: &Caller) -> Option<WorkEntry> {
+    if caller.may(Action::SeeInternals) {
+        return Some(entry);
+    }
+    let work = match entry.work {
+        _ if !caller.may(Action::SeeSteps) => return None,
+        Work::Guard { holds, .. } => Work::Guard { command: None, holds },
+        Work::Command { result, is_of_agent, .. } => {
+            Work::Command { command: None, stderr: String::new(), result, is_of_agent }
+        }
+        work @ (Work::Input { .. }
+        | Work::Selection { .. }
+        | Work::Call { .. }
+        | Work::Task { .. }
+        | Work::Handler { .. }
+        | Work::Turn { .. }
+        | Work::Refusal { .. }
+        | Work::FileTool { .. }
+        | Work::Fetch { .. }
+        | Work::Answer { .. }
+        | Work::Step) => work,
+        _ => return None,
+    };
+    let error = entry.error.map(|error| Error { details: None, ..error });
+    Some(WorkEntry { work, error, ..entry })
 }

@@ -2,8 +2,7 @@
 
 use super::privacy::{error_for, step_name_for};
 use crate::access::{Action, Caller};
-use crate::journal::Record;
-use crate::waits::{Expects, Policy, action_of_answering, signature};
+use crate::waits::{Expects, Policy, action_of_answering};
 use crate::words::timestamp;
 use ratchetflow_plan::Error;
 use ratchetflow_store::{self as store, Metrics, Millis, Run, Status, Wait, WaitKind, WaitState};
@@ -84,33 +83,6 @@ pub struct RunSummary {
     pub resumed_as: Option<String>,
 }
 
-/// All that a run did, in order.
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
-pub struct Transcript {
-    #[serde(flatten)]
-    pub summary: RunSummary,
-    pub transcript: Vec<Entry>,
-    /// For each entry, the key of the job's step that it belongs to.
-    #[serde(skip)]
-    pub step_keys: Vec<String>,
-}
-
-#[derive(Debug, Serialize)]
-#[serde(untagged)]
-pub enum Entry {
-    Effect(Record),
-    Wait {
-        #[serde(flatten)]
-        wait: Box<WaitView>,
-        state: WaitState,
-        /// `{response, by, at, comment}`.
-        answer: Option<Value>,
-        #[serde(skip)]
-        answered_at: Option<Millis>,
-    },
-}
-
 impl RunResult {
     pub(crate) fn of(run: Run, caller: &Caller) -> Self {
         let open = || run.waits.iter().filter(|wait| wait.state == WaitState::Open);
@@ -176,22 +148,6 @@ impl WaitView {
             opened_at: wait.opened_at,
             may_answer,
             expects,
-        }
-    }
-}
-
-impl Entry {
-    pub(crate) fn of_wait(wait: &Wait, caller: &Caller) -> Self {
-        let answer = wait.answer.as_ref().map(|answer| {
-            let mut shown = signature(answer);
-            shown["response"] = answer.response.clone();
-            shown
-        });
-        Self::Wait {
-            wait: WaitView::of(wait, caller).into(),
-            state: wait.state,
-            answer,
-            answered_at: wait.answer.as_ref().map(|answer| answer.at),
         }
     }
 }

@@ -2,8 +2,9 @@
 
 use super::policy::{Expects, Policy};
 use crate::words::timestamp;
+use ratchetflow_gate::Identity;
 use ratchetflow_plan::{Result, Schema};
-use ratchetflow_store::{Answer, Wait, WaitKind};
+use ratchetflow_store::{Answer, Millis, Wait, WaitKind};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -102,4 +103,17 @@ fn decision(value: Value, result_schema: Option<&Schema>) -> Result<Decision, St
         (Ok(other), None, _) => Ok(other),
         _ => Err(r#"answer `retry`, `done`, `fail`, or {"decision": "done", "result": …}"#.into()),
     }
+}
+
+/// The details of a `login` wait. This is a stored format.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct LoginNeeded {
+    pub(crate) server: String,
+    pub(crate) identity: Identity,
+}
+
+/// What ends a `login` wait. This is a stored format.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(crate) struct LoginMade {
+    pub(crate) logged_in_at: Millis,
 }

@@ -2,6 +2,7 @@
 
 use super::place::Place;
 use super::stop::{Flow, Stop};
+use crate::journal::Counter;
 use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
@@ -19,8 +20,8 @@ impl<'w> Clock<'w> {
     pub(crate) fn start(at: &Place<'w>, mut limit: Duration) -> Self {
         let mut stints = 0;
         loop {
-            let stint = at.child(format_args!("#stint{stints}"));
-            let Some(spent) = stint.decided().and_then(|spent| spent.as_u64()) else {
+            let stint = at.child(Counter::Stint.at(stints));
+            let Some(spent) = stint.decided() else {
                 let began = Instant::now();
                 return Self { next_stint: stint, began, deadline: began + limit };
             };

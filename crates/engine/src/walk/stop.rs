@@ -2,7 +2,7 @@
 
 use crate::journal::{Class, Failure};
 use crate::telemetry::Trace;
-use ratchetflow_plan::{Code, Error, Result};
+use ratchetflow_plan::{Error, Result};
 
 pub(crate) type Flow<T> = Result<T, Stop>;
 
@@ -12,8 +12,10 @@ pub(crate) enum Stop {
     Failure(Failure),
     /// This branch waits for an answer. It is replayed when one comes.
     Waiting,
-    /// The process is shutting down. The next owner goes on from here.
+    /// The process is shutting down, and the next owner goes on from here; or a rehearsal can go no further.
     Released,
+    /// The rule for writes forbids a step, so nothing more may run until a person has chosen.
+    Refused(Error),
     /// The journal contradicts the plan, so nothing more may run.
     Diverged(Error),
 }
@@ -30,7 +32,7 @@ impl Stop {
     }
 
     pub(crate) fn is_cancellation(&self) -> bool {
-        matches!(self, Self::Failure(failure) if failure.error.code == Code::Cancelled)
+        matches!(self, Self::Failure(failure) if failure.is_cancellation())
     }
 
     #[must_use]

@@ -1,68 +1,101 @@
-//! Questions to people, among them whether a write happened.
+//! Questions to people.
 
-use super::place::{Place, Request, Settled, UnknownOutcome};
+use super::place::{Place, Request};
+use super::recall::Search;
 use super::stop::{Flow, Stop};
-use crate::journal::Failure;
+use crate::journal::{EarlierAnswer, Failure, Segment};
+use crate::lineage::{AnswerKind, Entry, Subject};
 use crate::telemetry::METRICS;
-use crate::waits::{Expiry, Policy, signature};
+use crate::waits::{Expects, Expiry, Policy, is_rejection};
 use ratchetflow_plan::{Audience, Code, Error, digest};
 use ratchetflow_store::{self as store, Answer, Question, Wait, WaitKind, WaitState};
-use serde::Deserialize;
-use serde_json::{Value, json};
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use serde_json::json;
 
 impl Place<'_> {
+    /// Like [`Self::ask`], for a question of the plan's, whose answer may stand from an earlier run
+    /// or attempt. A no stands for the same question. Any other answer stands only while all that
+    /// came before it does too.
+    pub(crate) async fn ask_once(
+        &self,
+        kind: WaitKind,
+        question: Question,
+        audience: &Audience,
+    ) -> Flow<Answer> {
+        let question = self.address(kind, question, audience);
+        let Some(tracker) = &self.tracker else {
+            return self.wait_for(kind, question, audience).await;
+        };
+        let mut request = Request::showing(EarlierAnswer { prompt: question.prompt.clone() });
+        request.hash = question.request.clone();
+        if let Some(draft) = &question.draft {
+            request = request.depending_on(draft);
+        }
+        let given_after = tracker.fingerprint();
+        let is_new = self.walk.journal.wait(&self.key).is_none();
+        let still_stands = |entry: &Entry| match entry.subject {
+            Subject::Answer { kind, given_after: then } => {
+                is_new
+                    && (kind == AnswerKind::Rejection || then == given_after || tracker.is_settled)
+            }
+            _ => false,
+        };
+        if let Some(entry) = self.inherit(&request, Search::default(), still_stands)? {
+            let answer = self.note(&request, || Err(Failure::unrecorded()));
+            self.keep(entry);
+            return answer;
+        }
+        if is_new && tracker.is_settled {
+            return Err(Failure::cancelled().into());
+        }
+
+        let answer = self.wait_for(kind, question, audience).await?;
+        let kind = match Policy::of(kind).expects {
+            _ if is_rejection(kind, &answer) => AnswerKind::Rejection,
+            Expects::YesOrNo => AnswerKind::Approval,
+            _ => AnswerKind::Value,
+        };
+        let answered = Ok(answer);
+        self.conclude(&request, Subject::Answer { kind, given_after }, &answered, None);
+        answered
+    }
+
     /// The answer, or [`Stop::Waiting`] until there is one.
     pub(crate) async fn ask(
         &self,
         kind: WaitKind,
-        mut question: Question,
+        question: Question,
         audience: &Audience,
     ) -> Flow<Answer> {
-        let journal = &self.walk.journal;
-        question.step = self.step.to_string();
-        question.approvers = audience.approvers.clone();
-        let policy = Policy::of(kind);
-        let asked = json!([
-            kind,
-            question.schema,
-            question.approvers,
-            question.details,
-            policy.prompt_is_binding.then_some(&question.prompt)
-        ]);
-        question.request = digest(&asked);
+        self.wait_for(kind, self.address(kind, question, audience), audience).await
+    }
 
-        let is_stopped = self.stop.is_cancelled() && !policy.outlives_cancel;
-        let Some(wait) = journal.wait(&self.key) else {
-            // An answer stands in a resumed run only while all that led to it stands too.
-            let still_stands = kind == WaitKind::Uncertain || !self.walk.has_worked.load(Relaxed);
-            let inherited =
-                self.walk.inheritance.answer(&self.key, &question.request).filter(|_| still_stands);
-            if is_stopped || inherited.is_some() || self.is_recorded() {
-                let settled = self.note(&Request::decision(), || {
-                    inherited.map(|answer| json!(answer)).ok_or_else(Failure::cancelled)
-                })?;
-                return Answer::deserialize(&*settled).map_err(|_| self.diverged());
+    /// Says who asks and who is asked, and adds the hash of all that an answer covers.
+    fn address(&self, kind: WaitKind, question: Question, audience: &Audience) -> Question {
+        let prompt = Policy::of(kind).prompt_is_binding.then_some(&question.prompt);
+        let request =
+            digest(&json!([kind, question.schema, audience.approvers, question.details, prompt]));
+        Question {
+            step: self.step.to_string(),
+            approvers: audience.approvers.clone(),
+            request,
+            ..question
+        }
+    }
+
+    async fn wait_for(
+        &self,
+        kind: WaitKind,
+        question: Question,
+        audience: &Audience,
+    ) -> Flow<Answer> {
+        let is_stopped = self.stop.is_cancelled() && !Policy::of(kind).outlives_cancel;
+        let Some(wait) = self.walk.journal.wait(&self.key) else {
+            // Release 0.1.0 also noted an inherited answer in this way.
+            if is_stopped || self.is_recorded() {
+                return self.decide_by(|| Err(Failure::cancelled()));
             }
-            let opened_at = store::now();
-            let wait = Wait {
-                id: store::new_id(),
-                run_id: journal.run.id.clone(),
-                key: self.key.clone(),
-                kind,
-                opened_at,
-                expires_at: match policy.expiry {
-                    Expiry::Never => None,
-                    Expiry::Aborts => Some(opened_at + audience.timeout.as_millis() as i64),
-                },
-                state: WaitState::Open,
-                question,
-                answer: None,
-            };
-            METRICS.wait_opened(&journal.run.job, kind);
-            let notice = self.walk.announcer.and_then(|announce| announce(self.walk, &wait));
-            journal.open_wait(notice, wait);
+            self.halt_if_rehearsed()?;
+            self.open_wait(kind, question, audience);
             return Err(Stop::Waiting);
         };
         if wait.question.request != question.request {
@@ -71,6 +104,7 @@ impl Place<'_> {
         match (wait.state, wait.answer.clone()) {
             (_, Some(answer)) => Ok(answer),
             (WaitState::Open, _) => {
+                self.halt_if_rehearsed()?;
                 if is_stopped {
                     Box::pin(self.withdraw(&wait)).await;
                 }
@@ -81,6 +115,29 @@ impl Place<'_> {
             }
             _ => Err(Failure::cancelled().into()),
         }
+    }
+
+    fn open_wait(&self, kind: WaitKind, question: Question, audience: &Audience) {
+        let journal = &self.walk.journal;
+        let opened_at = store::now();
+        let expires_at = match Policy::of(kind).expiry {
+            Expiry::Never => None,
+            Expiry::Aborts => Some(opened_at + audience.timeout.as_millis() as i64),
+        };
+        let wait = Wait {
+            id: store::new_id(),
+            run_id: journal.run.id.clone(),
+            key: self.key.to_string(),
+            state: WaitState::Open,
+            answer: None,
+            kind,
+            opened_at,
+            expires_at,
+            question,
+        };
+        METRICS.wait_opened(&journal.run.job, kind);
+        let notice = self.walk.announcer.and_then(|announce| announce(self.walk, &wait));
+        journal.open_wait(self.key.clone(), wait, notice);
     }
 
     /// Closing a wait wakes the run, and the replay finds out whether an answer came first.
@@ -95,57 +152,13 @@ impl Place<'_> {
     /// Asks while a call stays open, so the run cannot park. None if no answer will come.
     pub(crate) async fn ask_holding_call(&self, question: Question) -> Option<Answer> {
         // The question dies with its call, and no replay comes back to it.
-        let at = self.child(format_args!("#held-{}", store::new_id()));
+        let at = self.child(Segment::Held(store::new_id().into()));
         let question = Question { holds_call: true, ..question };
         let mut wakeups = self.walk.journal.wakeups.subscribe();
         loop {
             match at.ask(WaitKind::Ask, question.clone(), &Audience::default()).await {
                 Err(Stop::Waiting) => at.unless_stopped(wakeups.changed()).await.ok()??.ok()?,
                 settled => return settled.ok(),
-            }
-        }
-    }
-
-    /// Runs `attempt`, and while its outcome is in doubt has a person say what happened.
-    /// `describe` names the write in its prompt, and gives it exactly in its details.
-    pub(crate) async fn settle<F: Future<Output = Flow<Settled>>>(
-        &self,
-        describe: impl Fn() -> Question,
-        attempt: impl Fn(Self) -> F,
-    ) -> Flow<Arc<Value>> {
-        let mut earlier = 0;
-        loop {
-            let at = self.nth("again", earlier);
-            let cause = match attempt(at.clone()).await? {
-                Ok(value) => return Ok(value),
-                Err(UnknownOutcome(cause)) => cause,
-            };
-            let mut question = describe();
-            question.prompt = format!(
-                "{} may or may not have happened ({}). Find out, then answer `done` if it did, \
-                 `retry` to do it again, or `fail` to give up.",
-                question.prompt, cause.message
-            );
-            let answer = at
-                .child("#uncertain")
-                .ask(WaitKind::Uncertain, question, &Audience::default())
-                .await?;
-            match answer.response["decision"].as_str() {
-                Some("retry") => earlier += 1,
-                Some("done") => {
-                    let result = &answer.response["result"];
-                    return Ok(
-                        json!({"result": result, "content": [], "answer": signature(&answer)})
-                            .into(),
-                    );
-                }
-                _ => {
-                    let message =
-                        format!("{} gave up on a write whose outcome was unknown", answer.by);
-                    return Err(
-                        Failure::lasting(Error::new(Code::WriteUnconfirmed, message)).into()
-                    );
-                }
             }
         }
     }

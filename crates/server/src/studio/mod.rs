@@ -6,6 +6,7 @@ mod drawing;
 mod editor;
 mod form;
 mod job;
+mod resume;
 mod run;
 mod servers;
 mod timeline;
@@ -72,7 +73,8 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .route("/runs/{run}/transcript", page(GET, SignIn, run::download))
         .route("/runs/{run}/answer", page(POST, SignIn, waits::answer))
         .route("/runs/{run}/cancel", page(POST, SignIn, run::cancel))
-        .route("/runs/{run}/resume", page(POST, Least(Operator), run::resume))
+        .route("/runs/{run}/resume", page(GET, Least(Operator), resume::show))
+        .route("/runs/{run}/resume", page(POST, Least(Operator), resume::confirm))
         .route("/inbox", page(GET, SignIn, waits::inbox))
         .route("/servers", page(GET, Least(Viewer), servers::show))
         .route("/users", page(GET, Least(Admin), accounts::users))

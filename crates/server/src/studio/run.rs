@@ -6,7 +6,7 @@ use super::{Page, drawing::Picture, waits::Card};
 use askama::Template;
 use axum::{Json, response::IntoResponse};
 use ratchetflow::words::duration;
-use ratchetflow::{Entry, RecordKind, Role, RunSummary, Status};
+use ratchetflow::{EntryState, Role, RunSummary, Status};
 
 const PAGE_OF_ROWS: usize = 100;
 const SHOWN_WAITS: usize = 20;
@@ -18,8 +18,7 @@ struct Run<'r> {
     run: &'r RunSummary,
     job_url: String,
     may_cancel: bool,
-    /// The steps that it can be resumed from; none if it cannot be.
-    resume_from: Vec<&'r str>,
+    may_resume: bool,
     cards: Vec<Card<'r>>,
     picture: Picture,
     /// Its input, and its output or error.
@@ -42,16 +41,19 @@ pub(super) async fn show(visit: Visit) -> Page {
 pub(super) async fn render(visit: &Visit, refused: Option<Card<'_>>) -> Page {
     let (engine, caller) = visit.home_of_run().await?;
     let transcript = engine.transcript(visit.segment("run"), &caller).await?;
-    let (run, mut moments) = (&transcript.summary, timeline::moments(&transcript));
-    let (result, version) =
-        (&run.result, engine.version_of_run(&run.result.run_id, &caller).await?);
+    let run = &transcript.summary;
+    let result = &run.result;
+    let mut moments = timeline::moments(&transcript);
+    let version = engine.version_of_run(&result.run_id, &caller).await?;
     let picture =
         visit.app.drawings.picture(&version, &run.job, Some(timeline::step_states(&moments))).await;
 
-    let (step, only) = (visit.field("step"), visit.field("only"));
+    let step = visit.field("step");
+    let only = visit.field("only");
     moments.retain(|moment| {
-        (step.is_empty() || moment.step_key == step)
-            && (only.is_empty() || !["succeeded", "skipped"].contains(&moment.state()))
+        (step.is_empty() || moment.entry.step_key() == step)
+            && (only.is_empty()
+                || !matches!(moment.entry.state(), EntryState::Succeeded | EntryState::Skipped))
     });
     let skipped = visit.field("skip").parse().unwrap_or(0).min(moments.len());
     let span = (run.began_at, result.metrics.duration_ms);
@@ -68,29 +70,19 @@ pub(super) async fn render(visit: &Visit, refused: Option<Card<'_>>) -> Page {
     ends.extend(
         (result.status == Status::Succeeded).then(|| Part::new("output", &result.final_state)),
     );
-    let input = transcript.transcript.first().and_then(|entry| match entry {
-        Entry::Effect(record) if record.kind == RecordKind::Input => record.value(),
-        _ => None,
-    });
-    ends.extend(input.map(|input| Part::new("input", &input["payload"])));
+    let input = transcript.payload();
+    ends.extend(input.map(|payload| Part::new("input", payload)));
 
-    let current = engine.current().await?;
     let may_resume = caller.may_resume()
         && result.status.has_ended()
         && run.resumed_as.is_none()
         && input.is_some();
-    let steps = current
-        .plan
-        .job(&run.job)
-        .ok()
-        .filter(|_| may_resume)
-        .into_iter()
-        .flat_map(|job| &job.steps);
+
     let filter = format!("step={}&only={}", encoded(step), encoded(only));
     let page = Run {
         job_url: visit.job_url(engine, &run.job),
         may_cancel: caller.may_start(&run.job) && !result.status.has_ended(),
-        resume_from: steps.map(|step| step.name.as_str()).collect(),
+        may_resume,
         rows: moments
             .iter()
             .skip(skipped)
@@ -123,11 +115,4 @@ pub(super) async fn cancel(visit: Visit) -> Page {
     let (engine, caller) = visit.home_of_run().await?;
     engine.cancel(visit.segment("run"), &caller).await?;
     Ok(visit.go_to(&format!("/runs/{}", visit.segment("run"))))
-}
-
-pub(super) async fn resume(visit: Visit) -> Page {
-    let (engine, caller) = visit.home_of_run().await?;
-    let successor =
-        engine.resume(visit.segment("run"), visit.given("from").as_deref(), &caller).await?;
-    Ok(visit.go_to(&format!("/runs/{}", successor.id().await?)))
 }

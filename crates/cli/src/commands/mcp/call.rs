@@ -5,7 +5,7 @@ use crate::commands::closing;
 use crate::follower::{RunFollower, next_signal};
 use crate::output::{self, Exit, readable};
 use crate::{input::read_json, target::local_user};
-use ratchetflow::{Code, Error, Expects, Options, Result, Start, Status, Version};
+use ratchetflow::{Code, Error, Expects, Options, Result, Start, Status, Version, Work};
 use ratchetflow_plan::{Effect, Job, Sources, Writes};
 
 #[derive(clap::Args)]
@@ -48,9 +48,15 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
         let run = engine
             .start(Start { job: &name, input, source: "CLI", ..Start::default() }, &local_user())
             .await?;
-        follower.follow(run.id().await?, next_signal()).await
+        let result = follower.follow(run.id().await?, next_signal()).await?;
+        let transcript = engine.transcript(&result.run_id, &local_user()).await?;
+        // The call's own error, which does not speak of a step.
+        let last_call = transcript
+            .work()
+            .rfind(|entry| matches!(entry.work, Work::Call { .. } | Work::Task { .. }));
+        Ok::<_, Error>((result, last_call.and_then(|entry| entry.error.clone())))
     };
-    let result = closing(&engine, call).await?;
+    let (result, of_call) = closing(&engine, call).await?;
     let error = match (result.status, result.error, result.waiting) {
         (Status::Succeeded, ..) => {
             let reply = result.final_state;
@@ -71,14 +77,14 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
             return Ok(Exit::Succeeded);
         }
         (_, Some(error), _) => {
-            Error { message: error.message.replacen("step `call`: ", "", 1), ..error }
+            of_call.unwrap_or_else(|| Error { message: error.cause().to_owned(), ..error })
         }
         (_, _, Some(wait)) if wait.expects == Expects::Decision => {
-            let what = wait
-                .prompt
-                .rsplit_once(". Find out")
-                .map_or(wait.prompt.as_str(), |(what, _)| what);
-            return Err(Error::new(Code::WriteUnconfirmed, what));
+            let why = of_call.map_or_default(|error| format!(" ({})", error.message));
+            return Err(Error::new(
+                Code::WriteUnconfirmed,
+                format!("the call may or may not have happened{why}"),
+            ));
         }
         _ => {
             return Err(Error::new(

@@ -2,47 +2,40 @@
 
 use crate::access::Caller;
 use crate::api::engine::Engine;
-use crate::journal::{Outcome, Record, RecordKind, Turn};
-use crate::transcript::Entry;
-use ratchetflow_plan::{Code, Error, Plan, Result, StepKind, as_text};
-use ratchetflow_store::{Status, WaitKind};
-use serde::Deserialize;
+use crate::journal::ToolOutput;
+use crate::transcript::{
+    AnswerView, CommandView, Earlier, EntryState, TranscriptEntry, Work, WorkEntry,
+};
+use crate::waits::Expects;
+use ratchetflow_plan::{self as plan, Code, Error, Plan, Result, StepKind, as_text};
+use ratchetflow_store::Status;
 use serde_json::{Value, json};
-use std::collections::HashMap;
 
 impl Engine {
     /// A file of one case, which meets what the run met and expects what it did.
     pub async fn export_case(&self, run_id: &str, caller: &Caller) -> Result<Value> {
         let run = self.transcript(run_id, caller).await?;
-        let (result, version) =
-            (&run.summary.result, self.version(&run.summary.version, caller).await?);
-        if run.transcript.is_empty() || result.status == Status::Running {
+        let result = &run.summary.result;
+        let version = self.version(&run.summary.version, caller).await?;
+        if run.entries.is_empty() || result.status == Status::Running {
             return Err(Error::configuration(
                 "the run is still going, or its steps have been pruned",
             ));
         }
         let mut case = json!({"name": format!("run {run_id}"), "job": run.summary.job});
         let mut calls = Vec::new();
-        let mut intents = HashMap::new();
-        for entry in &run.transcript {
+        for entry in &run.entries {
             match entry {
-                Entry::Wait { wait, answer: Some(answer), .. } if wait.kind != WaitKind::Login => {
-                    let mut given = json!({"step": wait.step});
-                    for key in ["response", "by", "comment"] {
-                        given[key] = answer[key].clone();
+                TranscriptEntry::Wait(entry) => {
+                    if let Some(answer) =
+                        entry.answer.as_ref().filter(|_| entry.wait.expects != Expects::Nothing)
+                    {
+                        add_answer(&mut case, &entry.wait.step, answer);
                     }
-                    push(&mut case["answers"], present(given));
                 }
-                Entry::Wait { .. } => {}
-                Entry::Effect(record) if matches!(record.outcome, Outcome::Intent) => {
-                    intents.insert((&record.step, &record.hash), record);
-                }
-                Entry::Effect(record) => {
-                    let intent = intents.remove(&(&record.step, &record.hash));
-                    let request =
-                        intent.unwrap_or(record).request.as_deref().unwrap_or(&Value::Null);
-                    calls.extend(add(&mut case, record, request, intent.is_some(), &version.plan)?);
-                }
+                // The case's own attempts will take it over in the same way.
+                TranscriptEntry::Work(entry) if entry.stands_from == Some(Earlier::Attempt) => {}
+                TranscriptEntry::Work(entry) => calls.extend(add(&mut case, entry, &version.plan)?),
             }
         }
         let at_once = |step: &&ratchetflow_plan::Step| {
@@ -69,86 +62,86 @@ impl Engine {
     }
 }
 
-/// Adds what the record met to the case. Returns its tool call, if it sent one.
-fn add(
-    case: &mut Value,
-    record: &Record,
-    request: &Value,
-    is_write: bool,
-    plan: &Plan,
-) -> Result<Option<Value>> {
-    let error = if let Outcome::Failed(failure) | Outcome::Unknown(failure) = &record.outcome {
-        Some(&failure.error)
-    } else {
-        None
+/// Adds what the entry met to the case. Returns its call, if it made one.
+fn add(case: &mut Value, entry: &WorkEntry, plan: &Plan) -> Result<Option<Value>> {
+    let error = entry.error.as_ref();
+    let detail = |key| error.and_then(|error| error.detail(key));
+    let mut add_command = |command: &CommandView, stdout: Option<&Value>, code: Option<Value>| {
+        let stdout = stdout.or(detail("stdout")).map(as_text);
+        let code = code.or(detail("exit_code").cloned());
+        push(
+            &mut case["commands"][&*entry.step],
+            present(json!({"run": command.run, "stdout": stdout, "code": code})),
+        );
     };
-    let done = record.value().map_or(&Value::Null, |value| value);
-    match record.kind {
-        RecordKind::Input => {
-            (case["input"], case["metadata"]) = (done["payload"].clone(), done["metadata"].clone())
+    match &entry.work {
+        Work::Command { command: Some(command), result: Some(exit), is_of_agent: true, .. } => {
+            add_command(command, exit.get("stdout"), exit.get("exit_code").cloned())
         }
-        RecordKind::Selection if error.is_none() => case["versions"] = done.clone(),
-        RecordKind::Call => return add_call(case, request, done, error, is_write, plan),
-        RecordKind::Handler => {
-            let reply = match (&record.outcome, error) {
-                (Outcome::Unknown(_), _) => json!({"broken": true}),
-                (_, Some(error)) => json!({"error": error.message}),
-                _ => json!({"result": done["result"]}),
+        Work::Command { command: Some(command), result, .. } => {
+            add_command(command, result.as_ref(), None)
+        }
+        Work::Guard { command: Some(command), holds } => {
+            add_command(command, None, (*holds == Some(false)).then(|| 1.into()))
+        }
+        Work::Input { payload, metadata } => {
+            case["input"] = json!(payload);
+            case["metadata"] = json!(metadata);
+        }
+        Work::Selection { versions } => case["versions"] = json!(versions),
+        Work::Answer { answer, .. } => add_answer(case, &entry.step, answer),
+        Work::Call { server, tool, arguments, is_write, output, .. } => {
+            let call = Call { server: plan.server(server)?, tool, arguments, is_write: *is_write };
+            return add_call(case, call, output.as_ref(), error);
+        }
+        Work::Handler { handler, arguments, result } => {
+            let reply = match error {
+                _ if entry.state == EntryState::Unknown => json!({"broken": true}),
+                Some(error) => json!({"error": error.message}),
+                None => json!({"result": result}),
             };
-            push(&mut case["handlers"][as_text(&request["handler"])]["replies"], reply);
-            return Ok(Some(
-                json!({"tool": request["handler"], "arguments": request["arguments"]}),
-            ));
+            push(&mut case["handlers"][handler]["replies"], reply);
+            return Ok(Some(json!({"tool": handler, "arguments": arguments})));
         }
-        RecordKind::Turn => {
-            let turn = Turn::deserialize(done).unwrap_or_default();
+        Work::Turn { messages, reply, .. } => {
+            let turn = reply.clone().unwrap_or_default();
             let calls: Vec<_> = turn
                 .calls()
                 .map(|call| json!({"tool": call.name, "arguments": call.arguments}))
                 .collect();
             let turn = json!({
-                "after": request["messages"].as_array().and_then(|said| said.last()),
+                "after": messages.last(),
                 "text": turn.text(),
                 "calls": (!calls.is_empty()).then_some(calls),
                 "error": error.map(|error| &error.message),
             });
-            push(&mut case["turns"][&record.step], present(turn));
-        }
-        RecordKind::Command | RecordKind::Guard if request.get("run").is_some() => {
-            let detail = |key| error.and_then(|error| error.detail(key));
-            // An agent's command has its whole exit as its result.
-            let exit = Some(&done["result"])
-                .filter(|result| result.get("exit_code").is_some() && done.get("files").is_some());
-            let stdout = exit
-                .map(|exit| &exit["stdout"])
-                .or(done.get("result"))
-                .or(detail("stdout"))
-                .map(as_text);
-            let code = exit
-                .map(|exit| &exit["exit_code"])
-                .or(detail("exit_code"))
-                .cloned()
-                .or((*done == false).then(|| 1.into()));
-            push(
-                &mut case["commands"][&record.step],
-                present(json!({"run": request["run"], "stdout": stdout, "code": code})),
-            );
+            push(&mut case["turns"][&*entry.step], present(turn));
         }
         _ => {}
     }
     Ok(None)
 }
 
+fn add_answer(case: &mut Value, step: &str, answer: &AnswerView) {
+    let given = json!({"step": step, "response": answer.response, "by": answer.by, "comment": answer.comment});
+    push(&mut case["answers"], present(given));
+}
+
+struct Call<'c> {
+    server: &'c plan::Server,
+    tool: &'c str,
+    arguments: &'c Value,
+    is_write: bool,
+}
+
 fn add_call(
     case: &mut Value,
-    request: &Value,
-    done: &Value,
+    Call { server, tool, arguments, is_write }: Call,
+    output: Option<&ToolOutput>,
     error: Option<&Error>,
-    is_write: bool,
-    plan: &Plan,
 ) -> Result<Option<Value>> {
-    let (server, tool) = (plan.server(&as_text(&request["server"]))?, as_text(&request["tool"]));
-    let own_text = || json!([{"type": "text", "text": done["result"].to_string()}]);
+    let own_text =
+        |output: &ToolOutput| [json!({"type": "text", "text": output.result().to_string()})];
     let mut reply = match error.map(|error| (error.code, error)) {
         Some((Code::InvalidArguments | Code::LoginRequired | Code::Cancelled, _)) => {
             return Ok(None);
@@ -157,9 +150,7 @@ fn add_call(
             push(&mut case["deny"], format!("{}.{tool}", server.name).into());
             return Ok(None);
         }
-        Some((Code::ToolError, error)) => {
-            json!({"error": error.message.split_once("`: ").map_or_default(|(_, said)| said)})
-        }
+        Some((Code::ToolError, error)) => json!({"error": error.cause()}),
         Some((Code::Timeout, _)) => {
             json!({"broken": true, "delay": server.request_timeout.as_secs() + 1})
         }
@@ -168,10 +159,14 @@ fn add_call(
         }
         Some((Code::InvalidOutput, _)) => json!({"raw": {"content": "malformed"}}),
         Some((Code::DependencyFailure, _)) => json!({"broken": true}),
-        None if done["from_text"] == true => json!({"raw": {"content": done["content"]}}),
-        None if done["content"] == own_text() => json!({"result": done["result"]}),
-        None if done.get("result").is_some() => {
-            json!({"raw": {"content": done["content"], "structuredContent": done["result"]}})
+        None if let Some(output) = output => {
+            if output.is_from_text() {
+                json!({"raw": {"content": output.content()}})
+            } else if output.content() == own_text(output) {
+                json!({"result": output.result()})
+            } else {
+                json!({"raw": {"content": output.content(), "structuredContent": output.result()}})
+            }
         }
         _ => {
             return Err(Error::configuration(format!(
@@ -180,13 +175,13 @@ fn add_call(
             )));
         }
     };
-    reply["arguments"] = request["arguments"].clone();
-    let fake = &mut case["tools"][&server.name][&tool];
+    reply["arguments"] = arguments.clone();
+    let fake = &mut case["tools"][&server.name][tool];
     if server.catalog.is_none() {
         fake["read_only"] = (!is_write).into();
     }
     push(&mut fake["replies"], reply);
-    Ok(Some(json!({"server": server.name, "tool": tool, "arguments": request["arguments"]})))
+    Ok(Some(json!({"server": server.name, "tool": tool, "arguments": arguments})))
 }
 
 fn push(list: &mut Value, item: Value) {

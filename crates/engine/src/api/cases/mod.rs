@@ -8,13 +8,14 @@ use super::engine::Engine;
 use super::start::Start;
 use crate::access::{Action, Caller};
 use crate::effects::resources::Build;
+use crate::journal::FixedVersions;
 use crate::runtime::{Connections, Options, Purpose, Runtime};
 use crate::transcript::RunResult;
 use fakes::{Fakes, is_step};
 use ratchetflow_plan::case::{CallPattern, Case, Expected, ScriptedAnswer};
-use ratchetflow_plan::{Result, same_value};
+use ratchetflow_plan::{Error, Result, same_value};
 use ratchetflow_store::{self as store, Metrics, Status};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -87,8 +88,10 @@ impl Engine {
     /// Takes each answer that it gives out of `answers`.
     async fn play(&self, case: &Case, answers: &mut Vec<&ScriptedAnswer>) -> Result<RunResult> {
         let caller = Caller::administrator("case");
-        let build = (!case.versions.is_null())
-            .then(|| Build { versions: case.versions.clone(), ..Build::default() });
+        let versions = FixedVersions::deserialize(&case.versions).map_err(|_| {
+            Error::configuration("each of the case's `versions` needs a `resource` and a `version`")
+        })?;
+        let build = (!case.versions.is_null()).then(|| Build { versions, ..Build::default() });
         let start = Start {
             job: &case.job,
             input: case.input.clone(),

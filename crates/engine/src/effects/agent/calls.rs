@@ -5,13 +5,17 @@ use super::toolbox::{FINAL_RESULT, READ_OUTPUT, Tool, VERDICT};
 use crate::effects::command::{Exit, Invocation, LazyWorkspace};
 use crate::effects::tool_call::ToolCall;
 use crate::effects::workspace::Workspace;
-use crate::journal::{Class, Failure, Outcome, RecordKind, RequestedCall, Turn};
+use crate::journal::{
+    Class, CommandOutput, Counter, ErrorForModel, FailedModelCall, Failure, Mark, RequestedCall,
+    ToolOutput, Turn,
+};
+use crate::lineage::{Facts, Judgement, Lane, Reason, judge, next_tick};
 use crate::walk::{Flow, Place, Request, Stop};
 use futures::future::{BoxFuture, FutureExt, join_all};
 use ratchetflow_gate::Repeat;
 use ratchetflow_plan::{
-    Agent, Builtin, Code, Effect, Grant, GrantKind, Result, Scope, Script, Server, Writes, as_text,
-    did_you_mean, digest,
+    self as plan, Agent, Builtin, Code, Grant, GrantKind, Result, Scope, Script, Server, Writes,
+    as_text, did_you_mean, digest,
 };
 use serde_json::{Value, json};
 use std::collections::{HashMap, HashSet};
@@ -66,7 +70,8 @@ impl<'c> Calls<'c> {
         turn: &Turn,
         shared: &Shared<'_>,
     ) -> Flow<Vec<String>> {
-        let (requested, mut results): (Vec<_>, Vec<String>) = (turn.calls().collect(), Vec::new());
+        let requested: Vec<_> = turn.calls().collect();
+        let mut results = Vec::new();
         while results.len() < requested.len() {
             let reads =
                 requested[results.len()..].iter().take_while(|call| self.only_reads(call)).count();
@@ -81,7 +86,7 @@ impl<'c> Calls<'c> {
                 .iter()
                 .map(|(position, allowed)| {
                     self.make_one(
-                        turn_at.child(format!("#call{position}")),
+                        turn_at.child(Counter::Call.at(*position)),
                         requested[*position],
                         allowed,
                         shared,
@@ -90,9 +95,18 @@ impl<'c> Calls<'c> {
                 .collect();
             let made = join_all(made).await.into_iter().collect::<Flow<Vec<_>>>()?;
             for ((_, allowed), result) in batch.into_iter().zip(made) {
-                results.push(match allowed {
-                    Ok(allowed) => self.remember(allowed, result),
-                    Err(_) => result.to_string(),
+                results.push(match (allowed, result) {
+                    (Ok(allowed), Ok(result)) => self.remember(allowed, result),
+                    (Ok(allowed), Err(told)) => {
+                        if told.may_have_taken_effect {
+                            self.unrepeatable.insert(fingerprint(
+                                &self.tools[allowed.tool].name,
+                                &allowed.arguments,
+                            ));
+                        }
+                        self.remember(allowed, json!(told))
+                    }
+                    (Err(_), result) => result.unwrap_or_else(|told| json!(told)).to_string(),
                 });
             }
         }
@@ -165,31 +179,42 @@ impl<'c> Calls<'c> {
         call: &RequestedCall,
         allowed: &Result<Allowed, String>,
         shared: &Shared<'_>,
-    ) -> Flow<Value> {
-        let refusal = Request::new(RecordKind::Refusal, Value::Null)
-            .salted(&self.hash)
-            .showing(json!({"tool": call.name}));
-        if let Some(Outcome::Done(told)) = at.child("#refusal").recalled(&refusal)? {
-            return Ok(Value::clone(&told));
+    ) -> Flow<Result<Value, ErrorForModel>> {
+        let refusal =
+            Request::showing(FailedModelCall { tool: call.name.clone() }).salted(&self.hash);
+        let noted_at = at.child(Mark::Refusal);
+        // What the model was told stands, whatever the call would come to now.
+        if noted_at.stands(&refusal) {
+            let told = noted_at.note_lasting(&refusal, || Err(at.diverged()));
+            if let Some(tracker) = &at.tracker {
+                tracker.reserve(&at.key);
+            }
+            return told.map(Err);
         }
         let told = match allowed {
-            Err(why) => json!({"error": why}),
-            Ok(allowed) => match self.perform(&at, allowed, shared).await {
-                Err(Stop::Failure(failure))
-                    if failure.class != Class::Aborted
-                        && ![Code::ResumeRefused, Code::BudgetExhausted, Code::InvalidArtifact]
-                            .contains(&failure.error.code) =>
-                {
-                    let mut told = json!({"error": failure.error.message});
-                    if failure.performed {
-                        told["may_have_taken_effect"] = true.into();
+            Err(why) => ErrorForModel { error: why.clone(), may_have_taken_effect: false },
+            Ok(allowed) => {
+                // So a later run will not come to what a failed call has done, which must not count.
+                let tracker = at
+                    .tracker
+                    .as_ref()
+                    .map(|tracker| tracker.in_lane(Lane { fork: next_tick(), branch: 0 }));
+                let at = Place { tracker, ..at.clone() };
+                match self.perform(&at, allowed, shared).await {
+                    Ok(result) => {
+                        if let Some(tracker) = &at.tracker {
+                            tracker.join();
+                        }
+                        return Ok(Ok(result));
                     }
-                    told
+                    Err(Stop::Failure(failure)) if is_for_model(&failure) => {
+                        error_for_model(failure)
+                    }
+                    Err(stop) => return Err(stop),
                 }
-                other => return other,
-            },
+            }
         };
-        Ok(Value::clone(&*at.child("#refusal").note(&refusal, || Ok(told))?))
+        noted_at.note_lasting(&refusal, || Ok(told)).map(Err)
     }
 
     fn perform<'p>(
@@ -208,7 +233,7 @@ impl<'c> Calls<'c> {
                 }
                 GrantKind::Builtin(Builtin::RunShell) => {
                     let script = Script { text: text("command"), values: Vec::new() };
-                    self.run_command(at, script, Effect::Write, shared).await
+                    self.run_command(at, script, plan::Effect::Write, shared).await
                 }
                 GrantKind::Builtin(builtin) => {
                     Ok(shared.agent_workspace.apply(at, *builtin, arguments, None).await?["result"]
@@ -234,29 +259,27 @@ impl<'c> Calls<'c> {
         &self,
         at: &Place<'_>,
         script: Script,
-        effect: Effect,
+        effect: plan::Effect,
         shared: &Shared<'_>,
     ) -> Flow<Value> {
         let invocation = Invocation {
-            repeat: Repeat::of(effect == Effect::Read, false),
+            repeat: Repeat::of(effect == plan::Effect::Read, false),
             agent_workspace: Some(shared.agent_workspace),
             ..Invocation::reading(script, &self.agent.env)
         };
-        let finish = |Exit { code, stdout, stderr }, workspace: Arc<Workspace>| async move {
-            let files = workspace.save(at, "").await.map_err(Failure::lasting)?;
+        let finish = |Exit { code, stdout, stderr, .. }, workspace: Arc<Workspace>| async move {
+            let files = workspace.save(at, "").await.map_err(Failure::conclusive)?;
             let result = json!({"exit_code": code, "stdout": stdout, "stderr": stderr});
-            Ok(json!({"result": result, "files": files}))
+            Ok(CommandOutput { result, files: Some(files), ..CommandOutput::default() })
         };
-        let fields = invocation.make(at, &LazyWorkspace::new(), finish).await?;
-        shared.agent_workspace.start_from(&fields["files"]);
-        Ok(fields["result"].clone())
+        let output = invocation.make(at, &LazyWorkspace::new(), finish).await?;
+        shared.agent_workspace.start_from(output.files.as_deref());
+        Ok(output.result.clone())
     }
 
     fn remember(&mut self, Allowed { tool, arguments }: Allowed, result: Value) -> String {
         let tool = &self.tools[tool];
-        if result["may_have_taken_effect"] == true {
-            self.unrepeatable.insert(fingerprint(&tool.name, &arguments));
-        }
+
         if result.get("error").is_none() && result.get("exit_code").is_none_or(|code| code == 0) {
             self.met.insert(tool.name.clone());
         }
@@ -317,23 +340,39 @@ async fn call_server(
     arguments: &Value,
     shared: &Shared<'_>,
 ) -> Flow<Value> {
-    let only_reads = server.declared_effect(&tool.listed.name) == Some(Effect::Read);
+    let only_reads = server.declared_effect(&tool.listed.name) == Some(plan::Effect::Read);
     let agent_workspace = server.workspace_folder().is_some().then_some(shared.agent_workspace);
     let call = ToolCall {
         server,
         tool: &tool.listed.name,
-        arguments: arguments.clone(),
+        arguments: arguments.clone().into(),
+        resource: None,
         writes: if only_reads { &Writes::Deny } else { writes },
         is_read: false,
         agent_workspace,
     };
     let reply = call.make(at, shared.scope).await?;
     if let Some(agent_workspace) = agent_workspace.filter(|_| !tool.listed.reads)
-        && !agent_workspace.keep_changes(&at.child("#files")).await?
+        && !agent_workspace.keep_changes(&at.child(Mark::Files)).await?
     {
         return Ok(json!({"error": "it ran, but a restart has lost what it did to the files"}));
     }
     Ok(for_model(&reply))
+}
+
+/// Other failures end the step: the model could do nothing about them.
+fn is_for_model(failure: &Failure) -> bool {
+    let ends_step = [Code::ResumeRefused, Code::BudgetExhausted, Code::InvalidArtifact];
+    failure.class != Class::Aborted && !ends_step.contains(&failure.error.code)
+}
+
+fn error_for_model(failure: Failure) -> ErrorForModel {
+    let judgement =
+        judge(Facts::of_failure(failure.known, failure.is_unanswered), Reason::Recovering);
+    ErrorForModel {
+        error: failure.error.message,
+        may_have_taken_effect: judgement != Judgement::Send,
+    }
 }
 
 fn fingerprint(tool: &str, arguments: &Value) -> String {
@@ -341,13 +380,13 @@ fn fingerprint(tool: &str, arguments: &Value) -> String {
 }
 
 /// Blocks that are not text are named, so that no Base64 reaches the model.
-fn for_model(reply: &Value) -> Value {
+fn for_model(reply: &ToolOutput) -> Value {
     let block = |block: &Value| {
         let text = block["text"].as_str().or(block["resource"]["text"].as_str());
         let name = ["uri", "mimeType", "type"].iter().find_map(|key| block[key].as_str());
         text.map_or_else(|| format!("[{} left out]", name.unwrap_or("a block")), str::to_owned)
     };
-    let content: Vec<_> = reply["content"].as_array().into_iter().flatten().map(block).collect();
-    let structured = (reply["from_text"] != true).then_some(&reply["result"]);
+    let content: Vec<_> = reply.content().iter().map(block).collect();
+    let structured = (!reply.is_from_text()).then_some(reply.result());
     json!({"structured_content": structured, "content": content.join("\n")})
 }

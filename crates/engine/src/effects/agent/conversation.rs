@@ -5,14 +5,16 @@ use super::loops::{self, LoopWatch, Repetition};
 use super::provider;
 use super::toolbox::{self, FINAL_RESULT, Tool, VERDICT};
 use crate::effects::workspace::AgentWorkspace;
-use crate::journal::{Failure, Outcome, Part, RecordKind, RequestedCall, Turn};
+use crate::journal::{
+    ConversationStart, Counter, Failure, Note, Part, RequestedCall, Turn, TurnRequest,
+};
+use crate::lineage::Refusal;
 use crate::services::{Demand, Prompt, redacted};
 use crate::walk::{Flow, Place, Request, Stop};
 use genai::chat::{ChatMessage, ChatRequest, MessageContent, ToolResponse};
 use ratchetflow_plan::{
     Agent, Builtin, Code, Error, OutputMode, Result, Schema, Scope, digest, parse_json,
 };
-use serde::Deserialize;
 use serde_json::{Value, json};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -105,13 +107,7 @@ pub(crate) async fn converse(
         assignment.schema.map(Schema::json),
         assignment.inputs
     ]));
-    let begin = Request::new(RecordKind::Conversation, Value::Null)
-        .salted(&hash)
-        .showing(json!({"system": system}));
-    match at.recalled(&begin)? {
-        Some(Outcome::Failed(refusal)) => return Err(refusal.into()),
-        _ => at.note(&begin, || Ok(Value::Null))?,
-    };
+    begin(at, Request::showing(ConversationStart { system: system.clone() }).salted(&hash))?;
 
     tools.extend((!assignment.verdicts.is_empty()).then(|| Tool::verdict(assignment.verdicts)));
     let ends_by_tool = agent.models[0].output_mode == OutputMode::Tool;
@@ -143,12 +139,26 @@ pub(crate) async fn converse(
     conversation.run().await
 }
 
+/// Notes the start. One that has changed begins anew, which is refused if it has written.
+fn begin(at: &Place, request: Request<ConversationStart>) -> Flow<()> {
+    at.note_lasting(&request, || {
+        let earlier_write = at.tracker.as_ref().and_then(|tracker| tracker.begin_anew(&at.key));
+        if earlier_write.is_some() && !at.is_recorded() {
+            Err(at.refuse(Refusal::Conversation))
+        } else {
+            Ok(())
+        }
+    })
+}
+
 impl Conversation<'_> {
     async fn run(mut self) -> Flow<Conclusion> {
         let mut messages = self.assignment.messages.iter();
         self.say(messages.next().cloned().unwrap_or_default());
         self.deliver_context().await?;
-        let (mut demand, mut reminders, mut repairs) = (Demand::Free, 0, 0);
+        let mut demand = Demand::Free;
+        let mut reminders = 0;
+        let mut repairs = 0;
         let (text, result) = loop {
             let is_spent = self.calls.agent.max_turns.is_some_and(|limit| self.turns >= limit);
             if is_spent && !self.calls.agent.has_last_word {
@@ -241,7 +251,7 @@ impl Conversation<'_> {
         let mut results = Vec::new();
         for (position, path) in paths.iter().enumerate() {
             let arguments = json!({"path": path});
-            let at = self.at.child(format!("#context{position}"));
+            let at = self.at.child(Counter::Context.at(position));
             let agent_workspace = self.shared.agent_workspace;
             let read =
                 agent_workspace.apply(&at, Builtin::ReadFile, &arguments, Some(*limit)).await?;
@@ -268,14 +278,15 @@ impl Conversation<'_> {
     }
 
     async fn take_turn(&mut self, demand: &Demand) -> Flow<Turn> {
-        self.check_budgets("before")?;
+        self.check_budgets(Counter::BudgetBefore)?;
         self.turns += 1;
         if self.chat.tools.as_ref().map(Vec::len) != Some(self.calls.tools.len()) {
             self.chat.tools = Some(self.calls.tools.iter().map(Tool::offer).collect());
         }
-        let (at, agent) = (self.at.child(format!("#turn{}", self.turns)), self.calls.agent);
+        let at = self.at.child(Counter::Turn.at(self.turns as usize));
+        let agent = self.calls.agent;
         let model = &agent.models[self.model.unwrap_or(0)].name;
-        let shown = json!({"model": model, "messages": std::mem::take(&mut self.said)});
+        let shown = TurnRequest { model: model.clone(), messages: std::mem::take(&mut self.said) };
         let prompt = Prompt {
             chat: &self.chat,
             sampling: &agent.sampling,
@@ -285,11 +296,9 @@ impl Conversation<'_> {
         let ask = async {
             let mut turn = provider::ask(&at, agent, self.model, &prompt).await?;
             turn.complete_calls(self.turns);
-            Ok::<_, Failure>(redacted(at.walk.services.gate.environment(), json!(turn)))
+            Ok::<_, Failure>(redacted(at.walk.services.gate.environment(), turn))
         };
-        let request = Request::new(RecordKind::Turn, Value::Null).salted(&self.calls.hash);
-        let recorded = at.read(request.showing(shown), ask).await?;
-        let turn = Turn::deserialize(&*recorded).map_err(|_| at.diverged())?;
+        let turn = at.read(Request::showing(shown).salted(&self.calls.hash), ask).await?;
         self.shared.tokens.fetch_add(turn.tokens_in + turn.tokens_out, Relaxed);
         self.model = Some(turn.model);
         self.chat.messages.push(turn.to_message());
@@ -297,21 +306,15 @@ impl Conversation<'_> {
     }
 
     /// The job's count is shared with other branches, so its verdict goes on the record.
-    fn check_budgets(&self, moment: &str) -> Flow<()> {
+    fn check_budgets(&self, moment: Counter) -> Flow<()> {
         let decide = |ceiling| {
             self.at
-                .child(format!("#budget-{moment}{}", self.turns))
+                .child(moment.at(self.turns as usize))
                 .decide(self.at.walk.tokens_used() > ceiling)
         };
         let whose = if self.shared.tokens.load(Relaxed) > self.shared.ceiling {
             "its"
-        } else if self
-            .at
-            .token_ceiling
-            .map(decide)
-            .transpose()?
-            .is_some_and(|is_spent| *is_spent == true)
-        {
+        } else if self.at.token_ceiling.map(decide).transpose()? == Some(true) {
             "the job's"
         } else {
             return Ok(());
@@ -320,7 +323,7 @@ impl Conversation<'_> {
     }
 
     async fn make_calls(&mut self, turn: &Turn) -> Flow<()> {
-        self.check_budgets("after")?;
+        self.check_budgets(Counter::BudgetAfter)?;
         let made = || {
             self.requested
                 .iter()
@@ -335,7 +338,7 @@ impl Conversation<'_> {
         }
         let results = self
             .calls
-            .make(&self.at.child(format!("#turn{}", self.turns)), turn, &self.shared)
+            .make(&self.at.child(Counter::Turn.at(self.turns as usize)), turn, &self.shared)
             .await?;
         self.requested.extend(turn.calls().cloned());
         let repetition = self.loops.note(turn, &results);
@@ -356,26 +359,21 @@ impl Conversation<'_> {
             return Ok(None);
         }
         let look = async {
-            Ok(json!(
-                self.shared
-                    .agent_workspace
-                    .workspace(self.at)
-                    .await?
-                    .first_missing(self.assignment.files)
-            ))
+            Ok(self
+                .shared
+                .agent_workspace
+                .workspace(self.at)
+                .await?
+                .first_missing(self.assignment.files)
+                .cloned())
         };
-        Ok(self
-            .at
-            .child(format!("#missing{}", self.turns))
-            .read(Request::decision(), look)
-            .await?
-            .as_str()
-            .map(str::to_owned))
+        let request = Request::<Note>::bare().depending_on(&json!(self.assignment.files));
+        self.at.child(Counter::Missing.at(self.turns as usize)).read_value(request, look).await
     }
 }
 
 fn exhausted(why: String) -> Failure {
-    Failure::lasting(Error::new(Code::BudgetExhausted, why))
+    Failure::conclusive(Error::new(Code::BudgetExhausted, why))
 }
 
 fn invalid(why: String) -> Stop {

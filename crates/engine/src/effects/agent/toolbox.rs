@@ -3,7 +3,7 @@
 use super::builtins::definition;
 use super::conversation::Shared;
 use super::schema::{object, portable};
-use crate::journal::Failure;
+use crate::journal::{Counter, Note};
 use crate::walk::{Flow, Place, Request};
 use ratchetflow_plan::{self as plan, Agent, Error, Grant, GrantKind, Result, Schema, tool_alias};
 use serde::{Deserialize, Serialize};
@@ -111,7 +111,7 @@ pub(super) async fn open<'t>(
         let mut granted = match &grant.kind {
             GrantKind::Mcp { server, tools: names, .. } => {
                 let listed =
-                    list(&at.child(format!("#tools{position}")), server, names.as_deref(), shared)
+                    list(&at.child(Counter::Tools.at(position)), server, names.as_deref(), shared)
                         .await?;
                 listed
                     .into_iter()
@@ -192,7 +192,7 @@ async fn list(
             schema: tool.input_schema.clone(),
             reads: tool.hints("readOnlyHint"),
         });
-        Ok::<_, Failure>(json!(listed.collect::<Vec<_>>()))
+        Ok(listed.collect())
     };
-    Vec::deserialize(&*at.read(Request::decision(), ask).await?).map_err(|_| at.diverged())
+    at.read_value(Request::<Note>::bare().depending_on(&json!([server.digest, names])), ask).await
 }

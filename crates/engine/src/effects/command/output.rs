@@ -1,6 +1,6 @@
 //! What a command prints: shown as it comes, kept within bounds, and free of secrets.
 
-use crate::services::{Event, redacted};
+use crate::services::{Progress, redacted};
 use crate::walk::Place;
 use ratchetflow_plan::{Code, Error, Result};
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -72,7 +72,7 @@ impl<'c> Collector<'c> {
             line.replace_range(line.floor_char_boundary(TAIL_BYTES).., "…");
         }
         self.line.clear();
-        self.at.walk.emit(|| Event::Printed {
+        self.at.walk.emit(|| Progress::Printed {
             step: self.at.step.clone(),
             line: line.trim_end_matches(['\r', '\n']).to_owned(),
         });

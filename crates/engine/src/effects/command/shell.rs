@@ -33,6 +33,7 @@ pub(crate) struct Shell<'s> {
 pub(crate) struct Exit {
     /// As a shell reports it: 128 and the number, for a signal.
     pub(crate) code: i32,
+    pub(crate) is_by_signal: bool,
     pub(crate) stdout: String,
     /// Only the end of it.
     pub(crate) stderr: String,
@@ -44,6 +45,7 @@ impl Shell<'_> {
         if let Some(scripted) = at.walk.services.stand_in.command(&at.step, &self.script.text) {
             return Ok(scripted.map(|(code, stdout)| Exit {
                 code,
+                is_by_signal: false,
                 stdout,
                 stderr: String::new(),
             })?);
@@ -72,11 +74,11 @@ impl Shell<'_> {
                     biased;
                     () = &mut pipes, if pipes.as_mut().output_mut().is_none() => {
                         if let Some(Err(flood)) = pipes.as_mut().output_mut() {
-                            break Err(Failure::lasting(flood.clone()));
+                            break Err(Failure::conclusive(flood.clone()));
                         }
                     }
                     status = group.leader.wait() => {
-                        break status.map_err(|error| cannot_start(error).into());
+                        break status.map_err(|error| Failure::conclusive(cannot_start(error)));
                     }
                     cause = &mut interruption => break Err(cause),
                 }
@@ -88,11 +90,16 @@ impl Shell<'_> {
             }
             let status = ended?;
             tokio::time::timeout(DRAIN, &mut pipes).await.ok();
-            pipes.as_mut().take_output().transpose().map_err(Failure::lasting)?;
+            pipes.as_mut().take_output().transpose().map_err(Failure::conclusive)?;
             status
         };
         let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(-1);
-        Ok(Exit { code, stdout: stdout.finish(), stderr: stderr.finish() })
+        Ok(Exit {
+            code,
+            is_by_signal: status.signal().is_some(),
+            stdout: stdout.finish(),
+            stderr: stderr.finish(),
+        })
     }
 
     fn command(&self, at: &Place, directory: &Path) -> Command {
@@ -151,6 +158,13 @@ impl Exit {
         self.explain(Error::new(
             Code::CommandFailed,
             format!("its command exited with {}", self.code),
+        ))
+    }
+
+    pub(super) fn killed(&self) -> Error {
+        self.explain(Error::new(
+            Code::CommandFailed,
+            format!("it was killed by signal {}", self.code - 128),
         ))
     }
 

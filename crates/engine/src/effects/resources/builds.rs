@@ -2,24 +2,24 @@
 
 use super::check::check_resource;
 use super::offers::{Offer, combine};
+use crate::journal::FixedVersions;
 use crate::pipeline::Version;
 use crate::services::Services;
 use ratchetflow_plan::{Job, Result, Selection};
 use ratchetflow_store::Admission;
-use serde_json::Value;
 use std::sync::Arc;
 
 /// The versions for one run. Starting it takes them, unless another run has by then.
 #[derive(Clone, Debug, Default)]
 pub struct Build {
-    pub(crate) versions: Value,
+    pub(crate) versions: FixedVersions,
     pub(crate) admission: Admission,
 }
 
 impl Build {
     /// For a run that succeeds at once, because there is no version to build.
     pub(crate) fn nothing() -> Self {
-        Self { versions: false.into(), ..Self::default() }
+        Self { versions: FixedVersions::NothingToBuild(false), ..Self::default() }
     }
 }
 
@@ -111,11 +111,9 @@ fn take(offers: &mut [Offer], chosen: &[usize], cause: Cause) -> Option<Build> {
         _ => Admission { takes, ..Admission::default() },
     };
     Some(Build {
-        versions: offers
-            .iter()
-            .zip(chosen)
-            .map(|(offer, position)| offer.entry(*position))
-            .collect(),
+        versions: FixedVersions::Some(
+            offers.iter().zip(chosen).map(|(offer, position)| offer.entry(*position)).collect(),
+        ),
         admission,
     })
 }

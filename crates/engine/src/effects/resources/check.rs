@@ -1,7 +1,7 @@
 //! A resource's `check`. It belongs to no run, so it is made on a scratch walk.
 
 use crate::effects::command::Shell;
-use crate::effects::tool_call::{ToolCall, collect_pages, structured_or_parsed};
+use crate::effects::tool_call::{Direction, ToolCall, collect_pages, structured_or_parsed};
 use crate::journal::Journal;
 use crate::pipeline::Version;
 use crate::services::Services;
@@ -27,14 +27,14 @@ pub(crate) async fn check_resource(
     let walk = Walk::new(
         services.clone(),
         version.clone(),
-        Journal::scratch(services.store.clone()).into(),
+        Journal::scratch(services.store.clone(), "").into(),
         None,
     )?;
     let at = walk.root(&resource.name);
     let found = match timeout(resource.check_timeout, list(&at, resource, &data)).await {
         Ok(Ok(found)) => identify(resource, found),
         Ok(Err(Stop::Failure(failure))) => Err(failure.error),
-        Ok(Err(Stop::Diverged(error))) => Err(error),
+        Ok(Err(Stop::Diverged(error) | Stop::Refused(error))) => Err(error),
         Ok(Err(Stop::Waiting)) => {
             Err(failed("it needs an answer from a person, which a check cannot wait for"))
         }
@@ -92,7 +92,7 @@ async fn list(at: &Place<'_>, resource: &Resource, data: &Scope<'_>) -> Flow<Vec
             (ratchetflow_plan::parse_json(&exit.stdout).map_err(unparsed)?, "")
         }
         Stage::Mcp(stage) => {
-            let call = ToolCall::of_stage(stage, data, "source")?;
+            let call = ToolCall::of_stage(stage, data, Direction::Read)?;
             if let Some(listing) = &stage.listing {
                 return collect_pages(at, call, data, listing).await;
             }
@@ -101,7 +101,7 @@ async fn list(at: &Place<'_>, resource: &Resource, data: &Scope<'_>) -> Flow<Vec
                         no check can use this tool";
             (
                 structured_or_parsed(&reply, Value::is_array)
-                    .unwrap_or_else(|| reply["result"].clone()),
+                    .unwrap_or_else(|| reply.result().clone()),
                 help,
             )
         }

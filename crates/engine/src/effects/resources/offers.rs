@@ -1,8 +1,9 @@
 //! The versions that each get could fetch, and the combinations that `passed` allows.
 
+use crate::journal::ChosenVersion;
 use ratchetflow_plan::{Code, Error, Get, Job, Result, Selection, as_text};
 use ratchetflow_store::{Seen, Store, Take};
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::collections::{HashMap, HashSet};
 
 pub(super) struct Offer<'j> {
@@ -83,11 +84,12 @@ impl<'j> Offer<'j> {
     }
 
     /// As a run's `versions` has it.
-    pub(super) fn entry(&self, position: usize) -> (String, Value) {
-        (
-            self.key.to_owned(),
-            json!({"resource": self.get.resource.name, "version": self.versions[position].body}),
-        )
+    pub(super) fn entry(&self, position: usize) -> (String, ChosenVersion) {
+        let chosen = ChosenVersion {
+            resource: self.get.resource.name.clone(),
+            version: self.versions[position].body.clone(),
+        };
+        (self.key.to_owned(), chosen)
     }
 
     pub(super) fn take(&self, position: usize) -> Take {

@@ -2,21 +2,21 @@
 
 use super::check::check_resource;
 use super::offers::{Offer, combine};
-use crate::journal::Failure;
+use crate::journal::{ChosenVersions, Failure, FixedVersions};
 use crate::walk::Walk;
 use futures::future::try_join_all;
 use ratchetflow_plan::{Code, Error, Job, Result};
-use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 
-/// By the key of each get, its `resource` and `version`. Those in `fixed` stand.
+/// Those in `fixed` stand.
 pub(crate) async fn select_versions(
     walk: &Walk,
     job: &Job,
-    fixed: &Value,
-) -> Result<Value, Failure> {
-    let (settled, open): (Vec<_>, Vec<_>) =
-        job.gets.iter().partition(|(key, get)| fixed[key]["resource"] == get.resource.name);
+    fixed: &FixedVersions,
+) -> Result<ChosenVersions, Failure> {
+    let (settled, open): (Vec<_>, Vec<_>) = job.gets.iter().partition(|(key, get)| {
+        fixed.get(key).is_some_and(|chosen| chosen.resource == get.resource.name)
+    });
     let resources: BTreeMap<_, _> =
         open.iter().map(|(_, get)| (&get.resource.name, &get.resource)).collect();
     let checks = resources
@@ -47,8 +47,10 @@ pub(crate) async fn select_versions(
         walk.journal.sync().await;
         walk.services.store.mark_taken(&job.name, taken).await?;
     }
-    let mut versions: Map<_, _> =
-        settled.into_iter().map(|(key, _)| (key.clone(), fixed[key].clone())).collect();
+    let mut versions: ChosenVersions = settled
+        .into_iter()
+        .filter_map(|(key, _)| Some((key.clone(), fixed.get(key)?.clone())))
+        .collect();
     versions.extend(chosen().map(|(offer, position)| offer.entry(position)));
-    Ok(versions.into())
+    Ok(versions)
 }

@@ -1,5 +1,6 @@
 //! A tool's questions, put to people as `ask` waits.
 
+use crate::journal::Counter;
 use crate::walk::{Flow, Place, Stop};
 use ratchetflow_gate::Elicitation;
 use ratchetflow_plan::{Audience, digest};
@@ -26,13 +27,14 @@ impl Forms {
         at: &Place<'_>,
         asked: BTreeMap<String, Elicitation>,
     ) -> Flow<BTreeMap<String, Value>> {
-        let (mut responses, expected) = (BTreeMap::new(), asked.len());
+        let mut responses = BTreeMap::new();
+        let expected = asked.len();
         for (position, (key, form)) in asked.into_iter().enumerate() {
             let identity = digest(&json!([key, form]));
             let response = match self.reusable.remove(&identity) {
                 Some(earlier) => earlier,
                 None => {
-                    let at = at.child(format_args!("#form{position}"));
+                    let at = at.child(Counter::Form.at(position));
                     match at.ask(WaitKind::Ask, question(form), &Audience::default()).await {
                         Err(Stop::Waiting) => continue,
                         answered => Elicitation::response(answered?.response),

@@ -1,10 +1,12 @@
 //! `items` and `page`: the list inside a result, gathered over all its pages.
 
 use super::ToolCall;
+use crate::journal::Counter;
 use crate::walk::{Flow, Place};
 use ratchetflow_plan::{Code, Listing, Scope, digest, kind_of};
 use serde_json::Value;
 use std::collections::HashSet;
+use std::sync::Arc;
 
 const PAGE_LIMIT: usize = 10_000;
 const ITEM_LIMIT: usize = 100_000;
@@ -15,10 +17,11 @@ pub(crate) async fn collect_pages(
     scope: &Scope<'_>,
     Listing { items, page: paging }: &Listing,
 ) -> Flow<Vec<Value>> {
-    let (mut all, mut cursors) = (Vec::new(), HashSet::new());
+    let mut all = Vec::new();
+    let mut cursors = HashSet::new();
     loop {
-        let reply = call.make(&at.nth("page", cursors.len()), scope).await?;
-        let result = &reply["result"];
+        let reply = call.make(&at.nth(Counter::Page, cursors.len()), scope).await?;
+        let result = reply.result();
         let Some(page) = items.find_in(result).and_then(Value::as_array) else {
             let found = items.find_in(result).map_or("nothing", kind_of);
             let why = format!(
@@ -44,6 +47,6 @@ pub(crate) async fn collect_pages(
                 .error(Code::InvalidOutput, "its pages go in a circle; is `page.argument` right?")
                 .into());
         }
-        call.arguments[&paging.argument] = cursor.clone();
+        Arc::make_mut(&mut call.arguments)[&paging.argument] = cursor.clone();
     }
 }

@@ -1,13 +1,15 @@
 //! One message to a tool, sent again only where that is safe.
 
 use super::{ToolCall, forms};
-use crate::journal::{Failure, Outcome, RecordKind};
+use crate::journal::{CallReply, CallRequest, Counter, Failure, Mark, Outcome};
+use crate::lineage::{Facts, Judgement, Reason, judge};
 use crate::services::ProposedCall;
 use crate::telemetry::METRICS;
+use crate::waits::LoginNeeded;
 use crate::walk::{Flow, Place, Request, Settled, Stop};
 use futures::FutureExt;
-use ratchetflow_gate::{Admitted, Fate, Fault, Repeat, Round};
-use ratchetflow_plan::{CatalogTool, Code, Error, Result, Session};
+use ratchetflow_gate::{Admitted, Fate, Repeat, Round};
+use ratchetflow_plan::{Code, Error, Result};
 use ratchetflow_store::{Question, WaitKind};
 use serde_json::{Value, json};
 use std::pin::pin;
@@ -16,32 +18,48 @@ use std::time::Duration;
 const AUTHORIZER_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl ToolCall<'_> {
-    pub(super) async fn send(&self, at: &Place<'_>, round: &Round) -> Flow<Settled> {
-        let (retry, mut retries, mut tries) = (self.server.retry, 0, 0);
+    pub(super) async fn send(
+        &self,
+        at: &Place<'_>,
+        request: &Request<CallRequest>,
+        round: &Round,
+    ) -> Flow<Settled<CallReply>> {
+        let mut this_try = at.clone();
+        let mut tries = 0;
+        let mut failures = 0;
         loop {
-            let this_try = at.nth("try", tries);
+            let sent = self.send_once(&this_try, request, round).await;
             tries += 1;
-            let sent = self.send_once(&this_try, round).await;
-            if self.server.session == Session::PerRun && matches!(sent, Ok(Ok(_))) {
-                at.walk.sessions.lock().insert(self.server.name.clone());
+            if matches!(sent, Ok(Ok(_))) {
+                self.note_session(at);
             }
             let Err(Stop::Failure(failure)) = &sent else { return sent };
-            if failure.error.code == Code::LoginRequired
-                && Box::pin(self.wait_for_login(&this_try, &failure.error)).await?
-            {
-                continue;
+            let next_try =
+                Place { follows_unanswered: failure.is_unanswered, ..at.nth(Counter::Try, tries) };
+            let has_logged_in = failure.error.code == Code::LoginRequired
+                && Box::pin(self.wait_for_login(&this_try, &failure.error)).await?;
+            if !has_logged_in {
+                failures += 1;
+                // Only what was repeatable fails unanswered. The next sending checks that it still is.
+                let facts = Facts::of_failure(failure.known, failure.is_unanswered);
+                let pause = failure.pause_before_retry(self.server.retry, failures);
+                let Some(pause) =
+                    pause.filter(|_| judge(facts, Reason::Retrying) == Judgement::Send)
+                else {
+                    return sent;
+                };
+                next_try.pause(pause).await?;
             }
-            retries += 1;
-            let Some(pause) = failure.pause_before_retry(retry, retries) else { return sent };
-            at.nth("try", tries).pause(pause).await?;
+            this_try = next_try;
         }
     }
 
-    async fn send_once(&self, at: &Place<'_>, round: &Round) -> Flow<Settled> {
-        let mut request = self.describe();
-        if !round.responses.is_empty() {
-            request["responses"] = json!(round.responses);
-        }
+    async fn send_once(
+        &self,
+        at: &Place<'_>,
+        request: &Request<CallRequest>,
+        round: &Round,
+    ) -> Flow<Settled<CallReply>> {
         let prepare = async {
             self.authorize(at).await?;
             let mut admitted = self.admit(at).await?;
@@ -59,15 +77,15 @@ impl ToolCall<'_> {
                     .await
                     .inspect_err(|fault| span.fail(fault.error.code));
                 METRICS.call_ended(&self.server.name, self.tool, sent.is_err(), began.elapsed());
-                outcome(sent.map(ratchetflow_gate::Reply::into_json), repeat)
+                match sent {
+                    Ok(reply) => Outcome::Done(reply.into()),
+                    Err(fault) if fault.fate == Fate::Unknown => Outcome::Unknown(fault.into()),
+                    Err(fault) => Outcome::Failed(fault.into()),
+                }
             };
             Ok((repeat, Box::pin(perform)))
         };
-        at.act(
-            Request::new(RecordKind::Call, request).salted(&self.server.target_digest),
-            pin!(prepare),
-        )
-        .await
+        at.act(request, pin!(prepare)).await
     }
 
     /// The host is asked only about a call that the catalog allows.
@@ -78,7 +96,7 @@ impl ToolCall<'_> {
         let call = ProposedCall {
             server: self.server.name.clone(),
             tool: self.tool.to_owned(),
-            arguments: self.arguments.clone(),
+            arguments: Value::clone(&self.arguments),
             context: at.context(),
         };
         let verdict = Box::pin(tokio::time::timeout(AUTHORIZER_TIMEOUT, authorizer(call))).await;
@@ -100,33 +118,23 @@ impl ToolCall<'_> {
             Some(agent_workspace) => Box::pin(agent_workspace.server(at, self.server)).await?,
             None => services.gate.server_for(self.server, &at.walk.identity)?,
         };
-        let admitted = server.admit(self.for_gate(at)).await;
-        let declared = self.server.declared_tool(self.tool);
-        let repeatable = declared.is_none_or(CatalogTool::is_repeatable);
-        admitted.map_err(|fault| failure(fault, repeatable))
+        Ok(server.admit(self.for_gate(at)).await?)
     }
 
     /// False if this process cannot wait for one.
     async fn wait_for_login(&self, at: &Place<'_>, error: &Error) -> Flow<bool> {
         let may_wait = at.walk.services.settings.waits_for_logins && !at.walk.journal.is_scratch();
-        if *at.child("#may-wait").decide(may_wait)? == false {
+        if !at.child(Mark::MayWait).decide(may_wait)? {
             return Ok(false);
         }
-        let details = Some(json!({"server": self.server.name, "identity": at.walk.identity}));
+        let details = Some(json!(LoginNeeded {
+            server: self.server.name.clone(),
+            identity: at.walk.identity.clone()
+        }));
         let question = Question { prompt: error.message.clone(), details, ..Question::default() };
-        at.child("#login").ask(WaitKind::Login, question, &Default::default()).await.map(|_| true)
+        at.child(Mark::Login)
+            .ask(WaitKind::Login, question, &Default::default())
+            .await
+            .map(|_| true)
     }
-}
-
-pub(super) fn outcome(sent: Result<Value, Fault>, repeat: Repeat) -> Outcome {
-    match sent {
-        Ok(reply) => Outcome::Done(reply.into()),
-        Err(fault) if fault.fate == Fate::Unknown => Outcome::Unknown(fault.into()),
-        Err(fault) => Outcome::Failed(failure(fault, repeat != Repeat::Never)),
-    }
-}
-
-fn failure(fault: Fault, repeatable: bool) -> Failure {
-    let failure = Failure::from(fault);
-    Failure { retry_after_ms: failure.retry_after_ms.filter(|_| repeatable), ..failure }
 }

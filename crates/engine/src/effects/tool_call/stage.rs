@@ -1,27 +1,42 @@
 //! The calls that a resource's stages make.
 
 use super::ToolCall;
-use crate::journal::{Class, Failure};
+use crate::journal::{Class, Failure, ToolOutput};
 use crate::walk::{Flow, Place};
 use ratchetflow_plan::{McpStage, Result, Scope, Writes};
 use serde_json::Value;
-use std::sync::Arc;
+
+/// Which way a stage's call goes.
+#[derive(Clone, Copy)]
+pub(crate) enum Direction<'r> {
+    /// `check` and `in`. Without `args`, the resource's `source` is sent.
+    Read,
+    /// `out`, of the resource with this name. Without `args`, the step's `params` are sent.
+    Write(&'r str),
+}
 
 impl<'c> ToolCall<'c> {
-    /// Without `args`, the root `payload` of `data` is sent: `source` to read, `params` to write.
-    pub(crate) fn of_stage(stage: &'c McpStage, data: &Scope, payload: &str) -> Result<Self> {
-        let arguments = match &stage.args {
-            Some(args) => args.resolve(data)?,
-            None => data.root(payload).map(|value| Value::clone(value)).unwrap_or_default(),
+    pub(crate) fn of_stage(
+        stage: &'c McpStage,
+        data: &Scope,
+        direction: Direction<'c>,
+    ) -> Result<Self> {
+        let (root, writes, resource) = match direction {
+            Direction::Read => ("source", &Writes::Deny, None),
+            Direction::Write(resource) => ("params", &Writes::Allow, Some(resource)),
         };
-        let is_read = payload == "source";
+        let arguments = match &stage.args {
+            Some(args) => args.resolve(data)?.into(),
+            None => data.root(root).cloned().unwrap_or_default(),
+        };
         Ok(Self {
             server: &stage.server,
             tool: &stage.tool,
-            arguments,
-            writes: if is_read { &Writes::Deny } else { &Writes::Allow },
-            is_read,
+            is_read: resource.is_none(),
             agent_workspace: None,
+            arguments,
+            writes,
+            resource,
         })
     }
 
@@ -30,7 +45,7 @@ impl<'c> ToolCall<'c> {
         &self,
         at: &Place<'_>,
         data: &Scope<'_>,
-    ) -> Flow<Arc<Value>> {
+    ) -> Flow<ToolOutput> {
         let as_error =
             |failure: Failure| Failure { class: failure.class.max(Class::Errored), ..failure };
         self.make(at, data).await.map_err(|stop| stop.map(as_error))
@@ -38,12 +53,8 @@ impl<'c> ToolCall<'c> {
 }
 
 /// A reply's structured content if it `fits`, or else its first text block that parses and does.
-pub(crate) fn structured_or_parsed(reply: &Value, fits: fn(&Value) -> bool) -> Option<Value> {
-    let texts = reply["content"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(|block| block["text"].as_str());
+pub(crate) fn structured_or_parsed(reply: &ToolOutput, fits: fn(&Value) -> bool) -> Option<Value> {
+    let texts = reply.content().iter().filter_map(|block| block["text"].as_str());
     let parsed = texts.filter_map(|text| serde_json::from_str(text).ok());
-    std::iter::once(reply["result"].clone()).chain(parsed).find(fits)
+    std::iter::once(reply.result().clone()).chain(parsed).find(fits)
 }

@@ -5,7 +5,7 @@
 
 use super::files::{Files, READ_LIMIT_BYTES};
 use super::folder::Workspace;
-use crate::journal::{Failure, RecordKind};
+use crate::journal::{Failure, FileAccess};
 use crate::services::redacted;
 use crate::walk::{Flow, Place, Request};
 use parking_lot::Mutex;
@@ -79,8 +79,8 @@ impl<'b> AgentWorkspace<'b> {
     }
 
     /// Makes a snapshot that a record names the start of the recipe.
-    pub(crate) fn start_from(&self, snapshot: &Value) {
-        if let Some(artifact) = snapshot.as_str() {
+    pub(crate) fn start_from(&self, snapshot: Option<&str>) {
+        if let Some(artifact) = snapshot {
             *self.recipe.lock() =
                 Recipe { artifacts: vec![(String::new(), artifact.to_owned())], edits: Vec::new() };
         }
@@ -90,13 +90,13 @@ impl<'b> AgentWorkspace<'b> {
     pub(crate) async fn keep_changes(&self, at: &Place<'_>) -> Flow<bool> {
         let save = async {
             Ok(match self.workspace.get() {
-                Some(workspace) => workspace.save(at, "").await?.into(),
-                None => Value::Null,
+                Some(workspace) => Some(workspace.save(at, "").await?),
+                None => None,
             })
         };
-        let snapshot = at.read(Request::new(RecordKind::Files, Value::Null), save).await?;
-        self.start_from(&snapshot);
-        Ok(!snapshot.is_null())
+        let snapshot: Option<String> = at.read_value(Request::<FileAccess>::bare(), save).await?;
+        self.start_from(snapshot.as_deref());
+        Ok(snapshot.is_some())
     }
 
     /// A file tool's result, or `{error}`.
@@ -116,17 +116,10 @@ impl<'b> AgentWorkspace<'b> {
                 .unwrap_or_else(|panic| Err(panic.into()));
             let result = applied.unwrap_or_else(|error| json!({"error": error.to_string()}));
             let result = redacted(at.walk.services.gate.environment(), result);
-            Ok::<_, Failure>(json!({"result": result}))
+            Ok::<_, Failure>(json!({"result": result}).into())
         };
-        let fields = at
-            .read(
-                Request::new(
-                    RecordKind::Files,
-                    json!({"tool": tool.to_string(), "arguments": arguments}),
-                ),
-                work,
-            )
-            .await?;
+        let access = FileAccess::Tool { tool: tool.to_string(), arguments: arguments.clone() };
+        let fields = at.read(Request::of(access).depending_on(&json!(read_limit)), work).await?;
         if matches!(tool, Builtin::WriteFile | Builtin::EditFile)
             && fields["result"].get("error").is_none()
         {

@@ -1,10 +1,10 @@
 //! The folder that a step works in, and the way of artifacts into it and out of it.
 
 use crate::pipeline::Version;
-use crate::services::{Event, Services};
+use crate::services::{Progress, Services};
 use crate::walk::Place;
 use ratchetflow_plan::{Code, Error, Mount, Result};
-use serde_json::{Map, Value};
+use std::collections::BTreeMap;
 use std::fs::{self, DirEntry, File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -35,8 +35,8 @@ impl Workspace {
         outputs: &[Mount],
     ) -> Result<Self> {
         let services = &at.walk.services;
-        let (root, is_kept) =
-            (root(services, &at.walk.version), services.settings.keeps_workspaces);
+        let root = root(services, &at.walk.version);
+        let is_kept = services.settings.keeps_workspaces;
         let make = || {
             fs::create_dir_all(&root)?;
             let folder = tempfile::Builder::new()
@@ -55,8 +55,10 @@ impl Workspace {
         let workspace = make()
             .map_err(|error| unusable(format_args!("a workspace in {}", root.display()), &error))?;
         if is_kept {
-            at.walk
-                .emit(|| Event::Kept { step: at.step.clone(), workspace: workspace.path.clone() });
+            at.walk.emit(|| Progress::Kept {
+                step: at.step.clone(),
+                workspace: workspace.path.clone(),
+            });
         }
         for (folder, artifact) in inputs {
             services.store.artifacts.restore(artifact, &workspace.path.join(folder)).await?;
@@ -102,12 +104,16 @@ impl Workspace {
     }
 
     /// The artifacts' ids, by folder.
-    pub(crate) async fn save_outputs(&self, at: &Place<'_>, outputs: &[Mount]) -> Result<Value> {
-        let mut saved = Map::new();
+    pub(crate) async fn save_outputs(
+        &self,
+        at: &Place<'_>,
+        outputs: &[Mount],
+    ) -> Result<BTreeMap<String, String>> {
+        let mut saved = BTreeMap::new();
         for Mount { folder, .. } in outputs {
-            saved.insert(folder.clone(), self.save(at, folder).await?.into());
+            saved.insert(folder.clone(), self.save(at, folder).await?);
         }
-        Ok(saved.into())
+        Ok(saved)
     }
 
     /// The text of a file that is inside `folder` even when links are followed.

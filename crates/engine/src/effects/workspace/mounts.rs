@@ -1,11 +1,11 @@
 //! Artifacts as steps name them: their inputs, their outputs, and files in them.
 
 use super::folder::{Workspace, unusable};
-use crate::journal::RecordKind;
+use crate::journal::FileAccess;
 use crate::services::redacted;
 use crate::walk::{Flow, Place, Request};
-use ratchetflow_plan::{Code, Error, Mount, Result, Scope, as_text, split_artifact_path};
-use serde_json::{Value, json};
+use ratchetflow_plan::{Code, Error, Mount, Result, Scope, split_artifact_path};
+use std::collections::BTreeMap;
 
 /// Stands for the artifacts of a step that a person declared done after a crash.
 const LOST: &str = "lost";
@@ -29,9 +29,13 @@ pub(crate) fn mounted(scope: &Scope, mounts: &[Mount]) -> Result<Vec<(String, St
     mounts.iter().filter_map(resolve).collect()
 }
 
-/// Lets later steps see what [`Workspace::save_outputs`] has put in a step's fields.
-pub(crate) fn publish_outputs(scope: &mut Scope, outputs: &[Mount], fields: &Value) {
-    let id = |mount: &Mount| fields["outputs"][&mount.folder].as_str().unwrap_or(LOST).to_owned();
+/// Lets later steps see what [`Workspace::save_outputs`] has `saved`.
+pub(crate) fn publish_outputs(
+    scope: &mut Scope,
+    outputs: &[Mount],
+    saved: &BTreeMap<String, String>,
+) {
+    let id = |mount: &Mount| saved.get(&mount.folder).map_or(LOST, String::as_str).to_owned();
     scope.added.artifacts.extend(outputs.iter().map(|mount| (mount.artifact.clone(), id(mount))));
 }
 
@@ -57,10 +61,8 @@ pub(crate) async fn read_artifact_file(
             .read_within(folder, path)
             .map_err(|error| unusable(path, &error))?;
         let text = text.trim_start_matches('\u{feff}').to_owned();
-        Ok(redacted(at.walk.services.gate.environment(), text).into())
+        Ok(redacted(at.walk.services.gate.environment(), text))
     };
-    Ok(as_text(
-        &*at.read(Request::new(RecordKind::Files, json!({"file": path, "inputs": source})), read)
-            .await?,
-    ))
+    let access = FileAccess::Read { file: path.to_owned(), inputs: source.clone() };
+    at.read_value(Request::of(access), read).await
 }

@@ -205,9 +205,7 @@ impl<'r, 'd> StepReader<'r, 'd> {
     fn unique_key(&mut self, name: &str) -> String {
         let count = self.name_counts.entry(name.to_owned()).or_default();
         *count += 1;
-        // `/` joins the parts of a journal key and `#` marks our own; no name can forge either.
-        let escaped = name.replace('%', "%25").replace('/', "%2F").replace('#', "%23");
-        if *count == 1 { escaped } else { format!("{escaped}#{count}") }
+        Step::key_of(name, *count)
     }
 }
 
