@@ -5,6 +5,7 @@
 mod support;
 
 mod agents;
+mod attempts;
 mod cases;
 mod catalog;
 mod control_flow;
@@ -25,6 +26,7 @@ mod released;
 mod reloading;
 mod resources;
 mod rest;
+mod resume_choices;
 mod resuming;
 mod rounds;
 mod serving;
