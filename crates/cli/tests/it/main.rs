@@ -39,3 +39,4 @@ mod triggers;
 mod validation;
 mod values;
 mod waits;
+mod write_rule;
