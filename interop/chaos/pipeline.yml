@@ -19,6 +19,20 @@ jobs:
     - { mcp: world, tool: write, name: right, arguments: { key: "{{ .payload.n }} right" } }
     - { task: echo, effect: read, run: echo hello }
   - { agent: clerk, prompt: Write. }
+  - when: { pointer: /payload/is_attempted, equals: true }
+    attempts: 2
+    do:
+    - { mcp: world, tool: write, name: kept, arguments: { key: "{{ .payload.n }} kept" } }
+    - mcp: world
+      tool: write
+      name: attempted
+      arguments: { key: "{{ .payload.n }} attempted", is_declined_at_first: true }
+  # This fails the run. Its resume must get past every write above without sending it again.
+  - when: { pointer: /payload/is_resumed, equals: true }
+    mcp: world
+    tool: write
+    name: resumed
+    arguments: { key: "{{ .payload.n }} resumed", is_declined_at_first: true }
   - approval: { message: "{{ .payload.n }}" }
     when: { pointer: /payload/is_gated, equals: true }
   - { mcp: world, tool: write, name: last, arguments: { key: "{{ .payload.n }} last" } }

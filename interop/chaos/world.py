@@ -27,11 +27,20 @@ class World(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.items = 1
         self.ledger: Counter[str] = Counter()
+        self.declined: set[str] = set()
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def handle_error(self, *_: object) -> None:
         """Its clients are killed in mid-request all the time."""
+
+    def declines(self, arguments: dict[str, Any]) -> bool:
+        """A write that asks for it is declined the first time, with no effect."""
+        with self.lock:
+            if not arguments.get("is_declined_at_first") or arguments["key"] in self.declined:
+                return False
+            self.declined.add(arguments["key"])
+            return True
 
     def call(self, tool: str, arguments: dict[str, Any]) -> object:
         if tool == "list":
@@ -61,6 +70,8 @@ class World(ThreadingHTTPServer):
         }
         if request["method"] == "server/discover":
             result |= {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+        elif request["method"] == "tools/call" and self.declines(request["params"]["arguments"]):
+            result = {"content": [{"type": "text", "text": "Not now."}], "isError": True}
         elif request["method"] == "tools/call":
             params = request["params"]
             result = {
