@@ -104,7 +104,7 @@ pub enum Code {
     CheckFailed,
     /// No version of a resource fits the `get`.
     NoVersion,
-    /// The run has been resumed already, or a write that it completed has changed; see `--from`.
+    /// The run cannot be resumed, or going on might repeat a write. The message says what to choose.
     ResumeRefused,
     /// A write had no definite answer, and a person chose `fail`.
     WriteUnconfirmed,

@@ -133,7 +133,7 @@ pub(super) const SERVER_KEYS: &[Key] = &[
     ("rate_limit", "int", "Calls a minute."),
     ("request_timeout", "time", "For one reply; 30s by default."),
     ("output_limit_bytes", "int", "For one reply; 1 MiB by default."),
-    ("retry", "#retry", "For repeatable calls."),
+    ("retry", "#retry", "For repeatable calls, and writes that were not performed."),
     ("session", "'shared | 'per_run", "Whether runs share a connection."),
     ("protocol", "text", "Pins a revision."),
     ("identity_meta_key", "text", "The key of `_meta` that carries the caller's identity."),
