@@ -5,6 +5,7 @@
 //! entries, and asks its ledger before it does anything.
 
 mod attempts;
+mod choice;
 mod entry;
 mod first_format;
 mod inherited;
@@ -17,6 +18,7 @@ mod rule;
 mod tracker;
 
 pub(crate) use attempts::Attempts;
+pub use choice::ResumeChoice;
 pub(crate) use entry::{
     AnswerKind, Entry, Presence, RaceWinner, Rerun, Standing, Subject, Target, Write,
     winner_identity,
@@ -27,7 +29,7 @@ pub(crate) use ledger::{History, Ledger, Ruling};
 pub(crate) use order::{Lane, Order, next_tick};
 pub(crate) use outline::{Outline, StepPath, step_path};
 pub(crate) use refusal::Refusal;
+pub use resume::ResumeDecision;
 pub(crate) use resume::{Inheritance, Resume};
-pub use resume::{ResumeChoice, ResumeDecision};
 pub(crate) use rule::{Facts, Judgement, Reason, judge};
 pub(crate) use tracker::{Checkpoint, Tracker};
