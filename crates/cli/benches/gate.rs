@@ -65,7 +65,8 @@ fn answer(request: &str, (tools, bytes, ttl): (usize, usize, u64)) -> String {
 
 /// The first call, and the median of those in the next second.
 async fn time(call: impl AsyncFn()) -> (Duration, Duration) {
-    let (began, mut times) = (Instant::now(), Vec::new());
+    let began = Instant::now();
+    let mut times = Vec::new();
     while began.elapsed() < Duration::from_secs(1) {
         let start = Instant::now();
         call().await;
@@ -143,7 +144,8 @@ async fn measure() {
         let http = (bare(pooled).await, through_gate(json!({"name": "s", "endpoint": url})).await);
 
         for (transport, (bare, (first, gate))) in [("stdio", stdio), ("HTTP", http)] {
-            let ((tools, bytes, ttl), ratio) = (case, gate.div_duration_f64(bare));
+            let (tools, bytes, ttl) = case;
+            let ratio = gate.div_duration_f64(bare);
             let lifetime = if ttl == 0 { "none" } else { "1 h" };
             println!(
                 "| {transport} | {tools} | {bytes} | {lifetime} | {bare:.0?} | {gate:.0?} | \

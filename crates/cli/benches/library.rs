@@ -34,7 +34,8 @@ async fn time(steps: usize, handler: &str, state: State) -> Duration {
     )
     .await
     .unwrap();
-    let (began, mut times) = (Instant::now(), Vec::new());
+    let began = Instant::now();
+    let mut times = Vec::new();
     while began.elapsed() < Duration::from_secs(2) {
         let start = Instant::now();
         assert_eq!(

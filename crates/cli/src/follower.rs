@@ -75,7 +75,8 @@ impl RunFollower<'_> {
     }
 
     async fn answer_until_stopped(&self, run_id: &str) -> Result<RunResult> {
-        let (caller, mut announced) = (local_user(), None);
+        let caller = local_user();
+        let mut announced = None;
         loop {
             let result = self.engine.continue_run(run_id, FOREVER, &caller).await?;
             let Some(wait) = result.waiting.as_ref().filter(|_| result.status == Status::Waiting)
@@ -172,7 +173,8 @@ impl RunFollower<'_> {
     }
 
     fn explain_waits(&self, result: &RunResult) {
-        let (id, command) = (&result.run_id, self.target.suggest("answer"));
+        let id = &result.run_id;
+        let command = self.target.suggest("answer");
         for wait in result.open_waits() {
             output::note(describe(wait));
             let which = if result.waits.is_empty() {

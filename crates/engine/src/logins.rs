@@ -74,7 +74,8 @@ impl LoginStore for SealedLogins {
 
     fn lock<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Result<LoginLock>> {
         Box::pin(async move {
-            let (holder, freed) = (store::new_id(), CancellationToken::new());
+            let holder = store::new_id();
+            let freed = CancellationToken::new();
             while !self.store.lock_login(name, &holder, LOCK_LIFE).await? {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }

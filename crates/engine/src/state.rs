@@ -138,7 +138,8 @@ impl State {
 
 /// A project is named after its folder, and keeps its runs when that is renamed.
 fn first_name(state: &Path, name: &str) -> String {
-    let (note, name) = (state.join("project-name"), name.to_owned());
+    let note = state.join("project-name");
+    let name = name.to_owned();
     fs::read_to_string(&note).ok().filter(|noted| !noted.is_empty()).unwrap_or_else(|| {
         fs::write(note, &name).ok();
         name

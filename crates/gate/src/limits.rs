@@ -22,7 +22,8 @@ impl RateWindow {
 
     /// Counts one event, or says how long until there is room for it.
     fn try_take(&self) -> Result<(), Duration> {
-        let (mut recent, now) = (self.recent.lock(), Instant::now());
+        let mut recent = self.recent.lock();
+        let now = Instant::now();
         while recent.pop_front_if(|at| *at + MINUTE <= now).is_some() {}
         match recent.front() {
             Some(oldest) if recent.len() >= self.limit => Err(*oldest + MINUTE - now),

@@ -62,7 +62,8 @@ struct Envelope {
 }
 
 pub(crate) fn read(reply: Value, server: &Server, tool: &Tool) -> Result<Reply, Fault> {
-    let (size, limit) = (json_size(&reply), server.declared.output_limit_bytes);
+    let size = json_size(&reply);
+    let limit = server.declared.output_limit_bytes;
     if size > limit {
         return Err(Fault::oversized(limit, Some(size as u64)));
     }

@@ -29,7 +29,8 @@ pub(crate) fn transport(
 ) -> (UnboundedSender<ClientJsonRpcMessage>, BoxStream<'static, ServerJsonRpcMessage>) {
     let (requests, received) = unbounded();
     let answer = move |message| {
-        let (stand_in, server) = (stand_in.clone(), server.clone());
+        let stand_in = stand_in.clone();
+        let server = server.clone();
         async move {
             let ClientJsonRpcMessage::Request(request) = message else { return None };
             let custom = |result| ServerResult::CustomResult(CustomResult(result));

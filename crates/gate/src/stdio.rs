@@ -29,7 +29,9 @@ impl Launch {
         base: &Path,
     ) -> Result<Self> {
         let cwd = declared.cwd.as_ref().map(|cwd| environment.resolve(cwd, "cwd")).transpose()?;
-        cwd.iter().try_for_each(|cwd| server.check_strictly(cwd)).map_err(Error::configuration)?;
+        if let Some(cwd) = &cwd {
+            server.check_strictly(cwd).map_err(Error::configuration)?;
+        }
         let cwd = base.join(cwd.unwrap_or_default());
         if !cwd.is_dir() {
             return Err(Error::configuration(format!("its cwd {} is not a folder", cwd.display())));
@@ -110,7 +112,8 @@ async fn drain(
     state: Arc<PipeState>,
     environment: Arc<Environment>,
 ) {
-    let (mut stderr, mut bytes) = (BufReader::new(stderr), Vec::new());
+    let mut stderr = BufReader::new(stderr);
+    let mut bytes = Vec::new();
     while let Ok(1..) = (&mut stderr).take(64 << 10).read_until(b'\n', &mut bytes).await {
         let mut line = String::from_utf8_lossy(&bytes).into_owned();
         bytes.clear();

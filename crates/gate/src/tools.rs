@@ -127,7 +127,8 @@ impl Connection {
                 }
                 (Some(None), Some(under_way)) => under_way.clone(),
                 (landed, _) => {
-                    let (connection, server) = (self.clone(), server.clone());
+                    let connection = self.clone();
+                    let server = server.clone();
                     let previous = landed.flatten().flatten();
                     let fetch = async move { connection.fetch_tools(&server, previous).await };
                     latest.insert(launch(fetch)).clone()
@@ -152,10 +153,13 @@ impl Connection {
         previous: Option<Arc<ToolList>>,
     ) -> Result<Arc<ToolList>, Fault> {
         let _roomy = self.pipes.as_ref().map(|pipes| pipes.listing.clone());
-        let (asked_at, changes) = (Instant::now(), self.notices.changes.load(SeqCst));
+        let asked_at = Instant::now();
+        let changes = self.notices.changes.load(SeqCst);
         let mut list =
             ToolList { tools: BTreeMap::new(), asked_at, lifetime: Duration::MAX, changes };
-        let (mut cursor, mut cursors, mut bytes) = (None, HashSet::new(), 0);
+        let mut cursor = None;
+        let mut cursors = HashSet::new();
+        let mut bytes = 0;
         loop {
             let params = PaginatedRequestParams::default().with_cursor(cursor);
             let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(params));

@@ -111,7 +111,8 @@ pub(crate) fn why_missing(path: &[String], scope: &Scope) -> String {
     }
     let deepest = (1..path.len()).rev().find_map(|end| Some((end, scope.find(&path[..end])?)));
     let Some((end, found)) = deepest else { return "there is no such root".to_owned() };
-    let (parent, key) = (&path[end - 1], &path[end]);
+    let parent = &path[end - 1];
+    let key = &path[end];
     match found.as_ref() {
         Value::Object(fields) if fields.is_empty() => format!("`{parent}` is empty"),
         Value::Object(fields) => {

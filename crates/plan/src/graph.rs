@@ -106,7 +106,8 @@ impl Graph {
     }
 
     fn connect(&mut self, from: &Ports, to: &Ports, label: &str) {
-        let (mut exits, entries) = (from.exits.clone(), &to.entries);
+        let mut exits = from.exits.clone();
+        let entries = &to.entries;
         // A junction keeps two wide blocks from needing an arrow for each pair.
         if exits.len() > 1 && entries.len() > 1 {
             let junction = self.nodes.len();

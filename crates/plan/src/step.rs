@@ -25,7 +25,7 @@ pub struct Step {
 #[derive(Debug)]
 pub enum StepKind {
     Mcp(McpStep),
-    Approval(Question),
+    Approval(QuestionStep),
     Ask(Ask),
     Task(Task),
     Agent(Box<AgentStep>),
@@ -284,7 +284,7 @@ pub struct Paging {
 }
 
 #[derive(Debug)]
-pub struct Question {
+pub struct QuestionStep {
     pub message: Template,
     pub audience: Audience,
 }
@@ -305,7 +305,7 @@ impl Default for Audience {
 
 #[derive(Debug)]
 pub struct Ask {
-    pub question: Question,
+    pub question: QuestionStep,
     /// Absent, the answer is text.
     pub schema: Option<Schema>,
     /// Offered for editing; never taken as the answer.

@@ -20,7 +20,8 @@ impl FromRequestParts<Arc<App>> for OurSite {
 
 fn site_is_ours(app: &App, headers: &HeaderMap) -> Result<(), Refusal> {
     let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-    let (host, public) = (header(HOST).unwrap_or_default(), app.settings.public_url.as_ref());
+    let host = header(HOST).unwrap_or_default();
+    let public = app.settings.public_url.as_ref();
     let is_ours = |authority: Authority| {
         let name = authority.host();
         // Only a name can be made to point at us by somebody else.

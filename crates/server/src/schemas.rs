@@ -75,7 +75,8 @@ pub(crate) fn error() -> Value {
 
 /// Nothing is required at the top, since a refused call has only `error`.
 pub(crate) fn run_result() -> Value {
-    let (text, count) = (json!({"type": "string"}), json!({"type": "integer"}));
+    let text = json!({"type": "string"});
+    let count = json!({"type": "integer"});
     let or_null = |schema: &Value| json!({"anyOf": [schema, {"type": "null"}]});
     let wait = json!({
         "type": "object",

@@ -129,7 +129,8 @@ impl Store {
 
     /// Makes a queued run ready and gives it all its serial groups, if its limits allow.
     pub async fn admit(&self, run: &RunStart) -> Result<bool> {
-        let (asked, run) = (run.clone(), run.clone());
+        let asked = run.clone();
+        let run = run.clone();
         // Most tries are in vain, and should cost no write.
         if !self.read(work!(|tx| has_room(&mut tx, &asked).await)).await? {
             return Ok(false);

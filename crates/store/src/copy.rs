@@ -29,10 +29,12 @@ impl FromRow for Cells {
 impl Store {
     /// Returns how many rows were copied. The source may be in use meanwhile.
     pub async fn copy_to(&self, target: &Self) -> Result<u64> {
-        let (tables, (pages, received)) = (Arc::new(tables().await?), channel(4));
+        let tables = Arc::new(tables().await?);
+        let (pages, received) = channel(4);
         let read_tables = tables.clone();
         let artifacts = (self.artifacts.clone(), target.artifacts.clone());
-        let (end, reads_inline) = (pages.clone(), !self.is_shared());
+        let end = pages.clone();
+        let reads_inline = !self.is_shared();
         let read = async move {
             let used = self
                 .at_length(
@@ -97,7 +99,8 @@ async fn read_all(
         let mut key: Vec<_> =
             (0..table.columns.len()).filter(|column| table.columns[*column].2 > 0).collect();
         key.sort_by_key(|column| table.columns[*column].2);
-        let (all, order) = (table.names(0..table.columns.len()), table.names(key.iter().copied()));
+        let all = table.names(0..table.columns.len());
+        let order = table.names(key.iter().copied());
         let mut last = Vec::new();
         loop {
             let after = if last.is_empty() {
@@ -133,7 +136,8 @@ async fn write_all(
     while let Some((position, rows)) =
         if inline { pages.blocking_recv() } else { pages.recv().await }.ok_or_else(cut_short)?
     {
-        let (table, width) = (&tables[position], tables[position].columns.len());
+        let table = &tables[position];
+        let width = tables[position].columns.len();
         let values: Vec<_> =
             (0..rows.len()).map(|row| placeholders(2 + row * width, width)).collect();
         let typed = |(cell, (_, is_number, _)): (Cell<'static>, &(String, bool, i64))| {
@@ -144,7 +148,8 @@ async fn write_all(
             .into_iter()
             .flat_map(|Cells(row)| row.into_iter().zip(&table.columns).map(typed))
             .collect();
-        let (name, columns) = (&table.name, table.names(0..width));
+        let name = &table.name;
+        let columns = table.names(0..width);
         let sql = format!("INSERT INTO {name} ({columns}) VALUES {}", values.join(", "));
         count += tx.execute(&sql, &as_params(&cells)).await?;
     }

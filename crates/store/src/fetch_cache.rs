@@ -13,7 +13,8 @@ impl Store {
 
     /// Keeps the `limit` most recently used.
     pub async fn cache_fetch(&self, hash: &str, artifact: &str, limit: u32) -> Result<()> {
-        let (hash, artifact) = (hash.to_owned(), artifact.to_owned());
+        let hash = hash.to_owned();
+        let artifact = artifact.to_owned();
         self.write(work!(|tx| {
             let sql = "INSERT INTO fetch_cache (pipeline, hash, artifact, used_at)
                        VALUES (?1, ?2, ?3, ?4)

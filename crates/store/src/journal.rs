@@ -96,7 +96,8 @@ impl Store {
     /// Takes a ready run, or one that `owner` holds already but is not walking, unless its job
     /// has all the runs in flight that it may.
     pub async fn claim(&self, run_id: &str, owner: &str) -> Result<Option<Claim>> {
-        let (id, owner) = (run_id.to_owned(), owner.to_owned());
+        let id = run_id.to_owned();
+        let owner = owner.to_owned();
         let sql = "UPDATE runs SET owner = ?3, format = ?4 WHERE pipeline = ?1 AND id = ?2
             AND status = 'running' AND (owner IS NULL OR owner = ?3) AND format <= ?4 AND queued = 0
                      AND (max_in_flight IS NULL OR max_in_flight > (
@@ -189,7 +190,8 @@ impl Store {
 /// The fence: changes the run's row only while the run is this owner's, and holds that row
 /// until the transaction ends.
 async fn write_run(tx: &mut Tx<'_>, commit: &Commit) -> Result<bool> {
-    let (run, holder) = (&commit.run, Some(commit.owner.clone()));
+    let run = &commit.run;
+    let holder = Some(commit.owner.clone());
     let (status, owner, ended_at, output, error) = match &commit.transition {
         Transition::Continue | Transition::Park { .. } => {
             (Status::Running, holder, None, None, None)
@@ -199,7 +201,9 @@ async fn write_run(tx: &mut Tx<'_>, commit: &Commit) -> Result<bool> {
             (*status, None, Some(*at), Some(output), error.as_ref())
         }
     };
-    let (metrics, output, error) = (Json(commit.metrics), Json(output), Json(error));
+    let metrics = Json(commit.metrics);
+    let output = Json(output);
+    let error = Json(error);
     let changed = if commit.admission.is_some() {
         let sql = "INSERT INTO runs (pipeline, id, status, owner, ended_at, metrics, output, error,
                 job, version, source, token_id, started_at, format,

@@ -142,7 +142,8 @@ impl Store {
 
     /// The versions that are kept whole, in the order in which they were first seen.
     pub async fn history(&self, resource: &str, job: &str) -> Result<Vec<Seen>> {
-        let (name, job) = (resource.to_owned(), job.to_owned());
+        let name = resource.to_owned();
+        let job = job.to_owned();
         self.read(work!(|tx| {
             let backlog = backlog(&mut tx, &job, &name).await?;
             let sql = "SELECT seen.digest, body,
@@ -167,8 +168,10 @@ impl Store {
 
 /// Gives the new versions the positions after `before`, and returns the last.
 async fn add_versions(tx: &mut Tx<'_>, sighting: &Sighting, before: i64) -> Result<i64> {
-    let (name, mut listed) = (&sighting.resource, HashSet::new());
-    let (mut last, mut last_late) = (before, before);
+    let name = &sighting.resource;
+    let mut listed = HashSet::new();
+    let mut last = before;
+    let mut last_late = before;
     // Pages may overlap.
     for (digest, body) in &sighting.versions {
         if !listed.insert(digest) {
@@ -218,7 +221,8 @@ async fn record_poll(
 }
 
 async fn prune(tx: &mut Tx<'_>, sighting: &Sighting, last: i64) -> Result<()> {
-    let (name, mut through) = (&sighting.resource, last - i64::from(sighting.history_limit));
+    let name = &sighting.resource;
+    let mut through = last - i64::from(sighting.history_limit);
     for job in &sighting.awaited_by {
         let backlog = backlog(tx, job, name).await?;
         let sql = "SELECT position FROM resource_versions AS seen

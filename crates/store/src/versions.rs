@@ -22,7 +22,8 @@ impl Store {
         if self.latest_version_id().await?.as_deref() == Some(id) {
             return Ok(());
         }
-        let (id, sources) = (id.to_owned(), Json(sources.clone()));
+        let id = id.to_owned();
+        let sources = Json(sources.clone());
         let sql = "INSERT INTO versions (pipeline, id, sources, saved_at, position)
             SELECT ?1, ?2, ?3, ?4, COALESCE(MAX(position), 0) + 1 FROM versions WHERE pipeline = ?1
             ON CONFLICT (pipeline, id)

@@ -120,7 +120,8 @@ impl Store {
              AND ?4 LIKE '% ' || kind || ' %' ORDER BY expires_at LIMIT ?3"
         );
         self.read(work!(|tx| {
-            let (mut waits, mut audience) = (Vec::<Wait>::new(), String::new());
+            let mut waits = Vec::<Wait>::new();
+            let mut audience = String::new();
             while let Some(next) = tx.first(next_audience, &[&audience]).await? {
                 audience = next;
                 if admits(&crate::from_json::<Vec<String>>(&audience)?) {
@@ -154,7 +155,8 @@ impl Store {
     }
 
     async fn settle(&self, wait: &Wait, state: WaitState, answer: Option<Answer>) -> Result<bool> {
-        let (id, run_id) = (wait.id.clone(), wait.run_id.clone());
+        let id = wait.id.clone();
+        let run_id = wait.run_id.clone();
         self.write(work!(|tx| {
             let sql = "UPDATE waits SET state = ?3, answer = ?4 WHERE pipeline = ?1 AND id = ?2
                        AND state = 'open' AND (expires_at IS NULL OR expires_at > ?5)";

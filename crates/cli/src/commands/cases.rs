@@ -44,7 +44,8 @@ pub async fn run(engine: &Engine, path: &Path, args: &Args, as_json: bool) -> Re
     let is_live = args.live;
     let repeat = args.repeat;
     let try_out = |case: Case| {
-        let (engine, case) = (engine.clone(), Arc::new(case));
+        let engine = engine.clone();
+        let case = Arc::new(case);
         tokio::spawn(async move {
             let caller = local_user();
             let verdicts = stream::iter(0..repeat)
@@ -140,7 +141,8 @@ impl Trial {
     }
 
     fn summary(&self, is_live: bool) -> String {
-        let ([time, tokens_in, tokens_out], runs) = (self.costs(), self.verdicts.len());
+        let [time, tokens_in, tokens_out] = self.costs();
+        let runs = self.verdicts.len();
         let figures = format!(
             "  {}/{runs}, {} and {tokens_in} + {tokens_out} tokens a run",
             self.passes(),
@@ -167,7 +169,8 @@ impl Trial {
 }
 
 fn write_junit(path: &Path, name: &str, trials: &[Trial]) -> std::io::Result<()> {
-    let (mut report, mut suite) = (Report::new(name), TestSuite::new(name));
+    let mut report = Report::new(name);
+    let mut suite = TestSuite::new(name);
     for trial in trials {
         let mut status = if trial.failure().is_some() {
             TestCaseStatus::non_success(NonSuccessKind::Failure)
@@ -180,6 +183,8 @@ fn write_junit(path: &Path, name: &str, trials: &[Trial]) -> std::io::Result<()>
             .set_time(trial.verdicts.iter().map(|verdict| verdict.duration).sum::<Duration>());
         suite.add_test_case(case);
     }
-    path.parent().into_iter().try_for_each(fs::create_dir_all)?;
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
     fs::write(path, report.add_test_suite(suite).to_string().map_err(std::io::Error::other)?)
 }

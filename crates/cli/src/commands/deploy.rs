@@ -11,7 +11,8 @@ pub async fn run(target: &Target, as_json: bool) -> Result<Exit> {
     }
     let engine = target.deploy(target.options()).await?;
     engine.roll_out(&local_user()).await?;
-    let (name, version) = (&engine.file().name, engine.current().await?);
+    let name = &engine.file().name;
+    let version = engine.current().await?;
     match as_json {
         true => output::json(&serde_json::json!({"pipeline": name, "version": version.id})),
         false => output::data(format!("deployed {name} at version {}", version.id)),

@@ -9,7 +9,8 @@ pub fn run(target: &Target, as_json: bool) -> Result<Exit> {
     let plan = target.pipeline()?.read()?.plan;
     if as_json {
         let job = |job: &Job| {
-            let (name, graph) = (&job.name, Graph::of(job));
+            let name = &job.name;
+            let graph = Graph::of(job);
             json!({"name": name, "may_write": job.may_write, "tools": tools(job), "graph": graph})
         };
         output::json(&plan.jobs.iter().map(job).collect::<Vec<_>>());

@@ -15,10 +15,16 @@ pub struct Args {
 }
 
 pub async fn run(Args { target, running }: Args, json: bool) -> Result<Exit> {
-    let (signal, (walked, run_ids), show) = (next_signal(), mpsc::channel(), progress::live());
+    let signal = next_signal();
+    let (walked, run_ids) = mpsc::channel();
+    let show = progress::live();
     let observer: Observer = Arc::new(move |run_id, event| match event {
         ratchetflow::Event::TakenUp => drop(walked.send(run_id.to_owned())),
-        other => show.iter().for_each(|show| show(run_id, other.clone())),
+        other => {
+            if let Some(show) = &show {
+                show(run_id, other.clone());
+            }
+        }
     });
     let plan = target.pipeline()?.read()?.plan;
     let jobs: Vec<_> = plan.jobs.iter().filter(|job| job.starts_by_itself()).collect();
@@ -41,7 +47,8 @@ pub async fn run(Args { target, running }: Args, json: bool) -> Result<Exit> {
     let Some(errors) = polled.transpose()? else { return Ok(Exit::Interrupted) };
 
     let follower = RunFollower { engine: &engine, target: &target, asks: &[], owns_run: true };
-    let (mut exit, mut results) = (Exit::Succeeded, Vec::new());
+    let mut exit = Exit::Succeeded;
+    let mut results = Vec::new();
     for run_id in run_ids.try_iter().collect::<BTreeSet<_>>() {
         let result = engine.run(&run_id, &local_user()).await?;
         exit = exit.or_worse(follower.summarize(&result));

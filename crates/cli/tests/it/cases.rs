@@ -25,7 +25,8 @@ fn the_examples_pass_their_cases_with_no_variable_set() {
 
 #[test]
 fn nothing_goes_out_and_a_missing_fake_fails_even_under_try() {
-    let (fake, model) = (Fake::start(), Model::replying([says("hi")]));
+    let fake = Fake::start();
+    let model = Model::replying([says("hi")]);
     let job = "notify: {url: $HOOK}\n\
                plan: [{try: {mcp: s, tool: write}}, {try: {task: t, run: touch ~/ran}}, \
                {try: {agent: a, prompt: x}}, {try: {handler: h}}]";
@@ -99,7 +100,8 @@ fn an_exported_run_passes_offline_until_the_job_changes() {
 
 #[test]
 fn live_cases_ask_the_real_model_and_keep_their_fakes() {
-    let (fake, model) = (Fake::start(), Model::replying([says("yes"), says("no"), says("yes")]));
+    let fake = Fake::start();
+    let model = Model::replying([says("yes"), says("no"), says("yes")]);
     let project = model.project(&fake, "", "plan: [{mcp: s, tool: write}, {agent: a, prompt: go}]");
     let cases = "cases: [{name: c, tools: {s: {write: {text: ok}}}, turns: {a: [{text: 'yes'}]}, \
                  expect: {values: {/final_state: 'yes'}}}]";

@@ -128,7 +128,8 @@ fn a_list_with_a_lifetime_is_trusted_until_a_wait() {
     });
     let token = project.publish();
     let served = project.serve(&[]);
-    let (client, before) = (served.client(&token), fake.count("tools/list"));
+    let client = served.client(&token);
+    let before = fake.count("tools/list");
     client.call("run_j", json!({}));
     let waiting = client.call("run_j", json!({"wait": true}));
     assert_eq!(fake.count("tools/list") - before, 1);

@@ -159,7 +159,8 @@ fn catalog(keys: &str) -> String {
 #[test]
 fn an_idempotent_write_is_sent_again_only_while_the_catalog_still_says_so() {
     for (keys, exit, sent) in [(", idempotent: true", 0, 2), ("", 3, 1)] {
-        let (fake, job) = (Fake::start(), "plan: [{mcp: s, tool: write, writes: allow}]");
+        let fake = Fake::start();
+        let job = "plan: [{mcp: s, tool: write, writes: allow}]";
         fake.next("write", [Reply::Stall]);
         let project = Project::calling(&fake, &catalog(", idempotent: true"), job);
         let running = project.spawn("run", &[]);

@@ -34,7 +34,8 @@ fn triage_handles_each_new_bug_once_and_alerts_when_its_poll_breaks() {
         &["list_issues", "search_code", "add_label", "add_comment", "post_to_chat"],
         &model.web.origin,
     );
-    let (alerts, newest) = (Web::start(|_| Reply::status(200, "")), Arc::new(Mutex::new(100)));
+    let alerts = Web::start(|_| Reply::status(200, ""));
+    let newest = Arc::new(Mutex::new(100));
     let project = project
         .env("TRACKER_URL", &fake.url)
         .env("TRACKER_TOKEN", "tracker-token")
@@ -122,7 +123,8 @@ fn the_refund_tool_pays_once_and_only_on_the_word_of_finance() {
     let project = project.env("SHOP_URL", &fake.url).env("FINANCE_CHAT_URL", &chat.origin);
     fake.on("get_order", |request| request.structured(json!({"total": 250})));
     fake.next("refund", [Reply::Stall]);
-    let (token, served) = (project.publish(), project.serve(&[]));
+    let token = project.publish();
+    let served = project.serve(&[]);
     let ask =
         |served: &Served| served.client(&token).call("refund_order", json!({"order_id": "A-1"}));
     let run = ask(&served);

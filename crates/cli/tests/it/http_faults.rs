@@ -161,7 +161,8 @@ fn the_modern_era_is_preferred_unless_a_revision_is_pinned() {
 }
 
 fn with_sessions() -> Fake {
-    let (fake, sessions) = (Fake::start(), Arc::new(AtomicUsize::new(0)));
+    let fake = Fake::start();
+    let sessions = Arc::new(AtomicUsize::new(0));
     fake.on("initialize", move |request| {
         request.initialized().header("mcp-session-id", sessions.fetch_add(1, SeqCst))
     });

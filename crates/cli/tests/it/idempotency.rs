@@ -12,7 +12,8 @@ plan:
 fn equal_starts_on_two_servers_make_one_run() {
     let fake = Fake::start();
     let project = Project::calling(&fake, "", KEYED);
-    let (token, other) = (project.publish(), project.token(&[]));
+    let token = project.publish();
+    let other = project.token(&[]);
     let servers = [project.serve(&[]), project.serve(&[])];
     let runs: Vec<_> = std::thread::scope(|threads| {
         let start = |n: usize| {
@@ -43,7 +44,8 @@ fn equal_starts_on_two_servers_make_one_run() {
 #[test]
 fn the_header_is_scoped_to_its_token() {
     let project = Project::job("output: {pointer: /payload}");
-    let (token, other) = (project.publish(), project.token(&[]));
+    let token = project.publish();
+    let other = project.token(&[]);
     let served = project.serve(&[]);
     let keyed = |token: &str| served.client(token).with("idempotency-key", "k");
     let run = keyed(&token).call("run_j", json!({"a": 1, "b": 2}));

@@ -72,7 +72,8 @@ async fn tenants_share_no_credential_session_or_run_and_cannot_forge_an_identity
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_authorizer_is_asked_before_each_try_and_a_denied_call_is_never_sent() {
-    let (fake, asked) = (Fake::start(), Arc::new(Mutex::new(0)));
+    let fake = Fake::start();
+    let asked = Arc::new(Mutex::new(0));
     fake.on("read", |_| Reply::status(503, ""));
     let plugins = Plugins::default().authorizer(move |call| {
         *asked.lock() += 1;

@@ -30,8 +30,10 @@ fn every_example_works() {
 }
 
 fn check_page(page: &Path) -> usize {
-    let (text, project) = (fs::read_to_string(page).unwrap(), Project::new("").on_sqlite());
-    let (mut words, mut examples) = (HashMap::new(), 0);
+    let text = fs::read_to_string(page).unwrap();
+    let project = Project::new("").on_sqlite();
+    let mut words = HashMap::new();
+    let mut examples = 0;
     for block in
         Regex::new(r"(?ms)^```(\w+)(?: file=(\S+))?\n(.*?)^```$").unwrap().captures_iter(&text)
     {

@@ -124,7 +124,8 @@ fn malformed_calls_get_an_error_and_are_never_run() {
 
 #[test]
 fn awkward_schemas_and_names_are_made_portable_and_checked_against_the_original() {
-    let (fake, long) = (Fake::start(), "n".repeat(70));
+    let fake = Fake::start();
+    let long = "n".repeat(70);
     let union = json!({
         "oneOf": [
             {"properties": {"a": {"$ref": "#/$defs/tree"}}, "required": ["a"]},

@@ -67,7 +67,8 @@ fn each_wait_is_told_while_another_branch_still_runs() {
          run: sleep 600}]}]",
     )
     .env("HOOK", &hook.origin);
-    let (token, served) = (project.token(&[]), project.serve(&[]));
+    let token = project.token(&[]);
+    let served = project.serve(&[]);
     served.api(&token, "POST", "/jobs/j/runs", json!({"mode": "async"}));
     let prompts: std::collections::BTreeSet<_> = events(&hook, 2)
         .iter()

@@ -22,8 +22,10 @@ struct Issuer {
 
 /// The issuer lives under `/tenant`, with no metadata at the root.
 fn protected(issuer: Issuer, auth: &str) -> (Fake, Project, Arc<Mutex<Issuer>>) {
-    let (fake, issuer) = (Fake::start(), Arc::new(Mutex::new(issuer)));
-    let (state, origin) = (issuer.clone(), fake.web.origin.clone());
+    let fake = Fake::start();
+    let issuer = Arc::new(Mutex::new(issuer));
+    let state = issuer.clone();
+    let origin = fake.web.origin.clone();
     fake.script(move |request| {
         let state = &mut *state.lock();
         Some(match request.path.as_str() {

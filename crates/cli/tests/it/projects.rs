@@ -102,8 +102,10 @@ fn a_result_can_come_through_a_tool_and_limits_hold() {
 
 #[test]
 fn each_mistake_is_named_at_its_place() {
-    let (fake, model) = (Fake::start(), Model::replying([says("")]));
-    let (step, workflow) = ("w/f/a.step.yaml", "w/workflow.yaml");
+    let fake = Fake::start();
+    let model = Model::replying([says("")]);
+    let step = "w/f/a.step.yaml";
+    let workflow = "w/workflow.yaml";
     for (path, text, problem) in [
         (step, "type: decision", "not supported yet"),
         (step, "{type: mcp, server: s, tool: write}", "a project can only read"),
@@ -147,7 +149,8 @@ fn each_mistake_is_named_at_its_place() {
 
 #[test]
 fn markdown_as_windows_saves_it_reads_the_same_and_a_handler_needs_a_host() {
-    let (fake, model) = (Fake::start(), Model::replying([says("fine")]));
+    let fake = Fake::start();
+    let model = Model::replying([says("fine")]);
     let project = project(&fake, &model, "", "{type: handler, handler: score}");
     in_folder(&project, &["validate"]).exits(0);
     run(&project).fails(2, "INVALID_CONFIGURATION").says("handler `score`");

@@ -78,7 +78,8 @@ impl Planner {
     }
 
     fn job(&mut self) -> String {
-        let (first, second) = (self.step(2, ""), self.step(3, ""));
+        let first = self.step(2, "");
+        let second = self.step(3, "");
         format!("
 plan:
 - {{task: pack, effect: read, outputs: [box], run: echo 7 > box/n}}

@@ -11,7 +11,9 @@ output: {pointer: /steps/approval/answer/comment}";
 #[test]
 fn a_run_is_started_on_one_server_and_finished_on_another_without_publishing() {
     let project = Project::job(ASKING);
-    let (token, first, second) = (project.token(&[]), project.serve(&[]), project.serve(&[]));
+    let token = project.token(&[]);
+    let first = project.serve(&[]);
+    let second = project.serve(&[]);
     let run = first
         .api(&token, "POST", "/jobs/j/runs", json!({"input": {"sum": 1}, "mode": "async"}))
         .json();
@@ -38,7 +40,8 @@ fn a_run_is_started_on_one_server_and_finished_on_another_without_publishing() {
 #[test]
 fn each_refusal_has_its_status_and_starts_nothing() {
     let project = Project::job(ASKING);
-    let (token, other) = (project.publish(), project.token(&[]));
+    let token = project.publish();
+    let other = project.token(&[]);
     let served =
         project.serve(&["--trigger-rate-limit", "1", "--public-url", "https://example.com/flows"]);
     let post = |path: &str, body: &str| {
@@ -77,7 +80,8 @@ fn each_refusal_has_its_status_and_starts_nothing() {
 #[test]
 fn an_endless_body_is_refused_before_it_ends() {
     let project = Project::job(ASKING);
-    let (token, served) = (project.token(&[]), project.serve(&[]));
+    let token = project.token(&[]);
+    let served = project.serve(&[]);
     let mut stream =
         std::net::TcpStream::connect(served.origin.trim_start_matches("http://")).unwrap();
     write!(
@@ -162,7 +166,8 @@ fn of_answers_cancels_and_expiries_racing_on_two_servers_one_wins() {
 fn a_token_is_not_told_the_values_of_a_cell() {
     let project =
         Project::job("plan: [{approval: {message: ok?}, across: [{var: who, values: [ada]}]}]");
-    let (token, served) = (project.token(&[]), project.serve(&[]));
+    let token = project.token(&[]);
+    let served = project.serve(&[]);
     let run = served.api(&token, "POST", "/jobs/j/runs", json!({})).json();
     assert_eq!(run["waiting"]["step"], "approval");
     let resume = format!("/runs/{}/resume", id(&run));
@@ -178,7 +183,8 @@ fn nor_do_the_values_reach_it_through_an_assert_or_a_folder() {
     let cells =
         "{task: t, run: 'true', outputs: [o], across: [{var: who, from: {pointer: /payload/who}}]}";
     let project = Project::job(&format!("plan: [{cells}]\nassert: {{execution: [t]}}"));
-    let (token, served) = (project.token(&[]), project.serve(&[]));
+    let token = project.token(&[]);
+    let served = project.serve(&[]);
     for who in [json!(["Grace"]), json!(["Grace", "Grace"]), json!(["Grace/x"])] {
         let run = served.api(&token, "POST", "/jobs/j/runs", json!({"input": {"who": who}})).json();
         assert!(run["error"].is_object() && !run.to_string().contains("Grace"), "{run}");

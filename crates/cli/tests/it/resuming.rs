@@ -212,7 +212,8 @@ fn the_answer_retry_sends_a_write_in_a_resumed_run() {
 fn a_write_is_known_by_what_it_was_and_answers_for_one_step() {
     let write =
         |name: &str, n: u8| format!("{{mcp: s, tool: write, name: {name}, arguments: {{n: {n}}}}}");
-    let (a, b) = (write("a", 1), write("b", 2));
+    let a = write("a", 1);
+    let b = write("b", 2);
     for (edited, sent) in [
         (format!("{}, {}", write("x", 1), write("y", 2)), Some(2)),
         (format!("{b}, {{do: [{a}]}}"), Some(2)),

@@ -14,7 +14,8 @@ fn accept(content: Value) -> Value {
 #[test]
 fn only_an_explicit_decision_answers_an_input_request() {
     let project = Project::job(TWO_WAITS);
-    let (token, other) = (project.publish(), project.token(&[]));
+    let token = project.publish();
+    let other = project.token(&[]);
     let call = |served: &Served, token: &str, asked: &Value, responses: Value| {
         let mut params = json!({
             "name": "run_j",
@@ -63,13 +64,15 @@ fn a_task_outlives_its_server_and_asks_nothing_that_is_for_others() {
         "plan:\n- {name: mine, approval: {message: a}}\n\
          - approval: {message: b, approvers: [finance]}",
     );
-    let (token, other) = (project.publish(), project.token(&[]));
+    let token = project.publish();
+    let other = project.token(&[]);
     let declared = json!({"elicitation": {}, "extensions": {"io.modelcontextprotocol/tasks": {}}});
     let task =
         project.serve(&[]).client(&token).modern(&declared, "tools/call", json!({"name": "run_j"}))
             ["result"]
             .take();
-    let (served, of_task) = (project.serve(&[]), json!({"taskId": task["taskId"]}));
+    let served = project.serve(&[]);
+    let of_task = json!({"taskId": task["taskId"]});
     let get = |key: &str, value: &str| {
         eventually(value, || {
             Some(

@@ -100,9 +100,11 @@ fn a_blind_retry_of_an_answer_decides_nothing() {
 #[test]
 fn refused_starts_leave_no_run_and_tokens_see_only_their_own() {
     let project = Project::new(TWO_GATES);
-    let (token, other) = (project.publish(), project.token(&[]));
+    let token = project.publish();
+    let other = project.token(&[]);
     let served = project.serve(&["--trigger-rate-limit", "2"]);
-    let (client, other) = (served.client(&token), served.client(&other));
+    let client = served.client(&token);
+    let other = served.client(&other);
     assert!(client.refused("run_pay_out", json!({}), "RUN_INPUT_INVALID").contains("sum"));
     client.refused(
         "run_pay_out",

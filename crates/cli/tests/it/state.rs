@@ -92,7 +92,8 @@ fn a_mistyped_url_is_no_folder_and_is_logged_as_an_error() {
 
 #[test]
 fn a_url_in_the_wrong_place_is_not_echoed() {
-    let (project, url) = (Project::job("output: 1"), "postgres://u:hunter2@db/x");
+    let project = Project::job("output: 1");
+    let url = "postgres://u:hunter2@db/x";
     for args in [&["runs", "pipeline.yml", url][..], &["runs", url]] {
         let refusal = project.spawn_program("ratchetflow", args).finish().exits(2);
         assert!(!refusal.stderr.contains("hunter2"), "{}", refusal.stderr);

@@ -143,7 +143,8 @@ fn an_approver_needs_no_other_right_and_nobody_else_may_answer() {
     project.add_user("dana", &["--group", "finance"]);
     project.add_user("max", &["--role", "manager"]);
     let served = project.serve(&["--demo"]);
-    let (dana, max) = (served.sign_in("dana"), served.sign_in("max"));
+    let dana = served.sign_in("dana");
+    let max = served.sign_in("max");
     let (run, wait_id) = start(&max, "closed", &[("field.Input", "{}")]);
     let answer = |browser: &Browser| {
         browser.post(&format!("{run}/answer"), &[("wait_id", &wait_id), ("response", "true")])
@@ -170,7 +171,8 @@ fn a_bad_form_keeps_what_was_typed_and_text_stays_text() {
     let project = Project::new(FILE);
     project.add_user("root", &["--role", "admin"]);
     let served = project.serve(&[]);
-    let (admin, markup) = (served.sign_in("root"), "\"><script>alert(1)</script>");
+    let admin = served.sign_in("root");
+    let markup = "\"><script>alert(1)</script>";
     let refused =
         admin.post(&format!("{OPEN}/runs"), &[("field.sum", "10"), ("field.note", markup)]);
     assert!(
@@ -199,7 +201,8 @@ fn the_editor_saves_only_a_valid_text_over_the_one_that_it_opened() {
     let project = Project::new(&FILE.replace('\n', "\r\n"));
     project.add_user("root", &["--role", "admin"]);
     let served = project.serve(&["--no-watch"]);
-    let (admin, edit) = (served.sign_in("root"), format!("{OPEN}/edit"));
+    let admin = served.sign_in("root");
+    let edit = format!("{OPEN}/edit");
     let opened = field(&admin.get(&edit).text, "opened");
     let save = |text: &str| {
         admin.post(&edit, &[("path", "pipeline.yml"), ("opened", &opened), ("text", text)])

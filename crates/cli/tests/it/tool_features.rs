@@ -33,7 +33,8 @@ fn form(message: &str) -> Value {
 
 #[test]
 fn a_tools_questions_park_the_run_and_outlive_the_servers_state() {
-    let (fake, generation) = (Fake::modern(), Arc::new(Mutex::new("first")));
+    let fake = Fake::modern();
+    let generation = Arc::new(Mutex::new("first"));
     let current = generation.clone();
     fake.on("write", move |request| match request.json["params"]["requestState"].as_str() {
         None => request.result(json!({
@@ -58,7 +59,8 @@ fn a_tools_questions_park_the_run_and_outlive_the_servers_state() {
 }
 
 fn with_task() -> (Fake, Arc<Mutex<Value>>) {
-    let (fake, state) = (Fake::modern(), Arc::new(Mutex::new(json!({"status": "working"}))));
+    let fake = Fake::modern();
+    let state = Arc::new(Mutex::new(json!({"status": "working"})));
     let task = |result_type: &str, mut task: Value| {
         let fixed = json!({
             "resultType": result_type, "taskId": "t1", "ttlMs": null, "pollIntervalMs": 20,

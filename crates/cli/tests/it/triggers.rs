@@ -17,11 +17,12 @@ fn tracker(
     page_size: usize,
     ids: impl IntoIterator<Item = u64>,
 ) -> (Fake, Arc<Mutex<Vec<u64>>>, Project) {
-    let (fake, items) = (Fake::start(), Arc::new(Mutex::new(Vec::from_iter(ids))));
+    let fake = Fake::start();
+    let items = Arc::new(Mutex::new(Vec::from_iter(ids)));
     let listed = items.clone();
     fake.on("read", move |request| {
-        let (start, ids) =
-            (request.arguments()["after"].as_u64().unwrap_or(0) as usize, listed.lock());
+        let start = request.arguments()["after"].as_u64().unwrap_or(0) as usize;
+        let ids = listed.lock();
         let page: Vec<_> = ids
             .iter()
             .rev()

@@ -34,7 +34,8 @@ impl Engine {
     /// Refuses triggers that can never work. A server that is merely away is no reason.
     pub async fn check_triggers(&self) -> Result<()> {
         let version = self.current().await?;
-        let (settings, jobs) = (version.plan.settings.preflight, version.plan.jobs.iter());
+        let settings = version.plan.settings.preflight;
+        let jobs = version.plan.jobs.iter();
         let jobs: Vec<_> = jobs.filter(|job| job.triggers().next().is_some()).collect();
         for name in
             version.plan.resources.iter().filter_map(|resource| resource.webhook_token_env.as_ref())

@@ -186,7 +186,8 @@ async fn check_calls(server: &Arc<Server>, calls: &[&ToolUse]) -> Result<Vec<Err
         if unsent.is_empty() {
             return Ok(());
         }
-        let (unsent, sent) = (unsent.join(", "), sent.join(", "));
+        let unsent = unsent.join(", ");
+        let sent = sent.join(", ");
         let why =
             format!("it requires [{unsent}], which this call never sends (it sends: [{sent}])");
         let hint = call.hint.as_ref().map_or_default(|hint| format!("; {hint}"));

@@ -149,9 +149,11 @@ impl Runtime {
 
     /// Claims a ready run and walks it, unless this process is at it already.
     pub(crate) fn take_up(self: &Arc<Self>, run_id: &str) -> Arc<Active> {
-        let (runtime, id) = (self.clone(), run_id.to_owned());
+        let runtime = self.clone();
+        let id = run_id.to_owned();
         self.activate(run_id.to_owned(), |active| async move {
-            let (owner, resumed_at) = (runtime.owner().await?, Instant::now());
+            let owner = runtime.owner().await?;
+            let resumed_at = Instant::now();
             let Some(run) = runtime.store().run(&id).await? else { return Ok(None) };
             let version = runtime.versions.get(&run.start.version).await?;
             // Better to leave the run to a process that has its variables than to fail it here.
@@ -186,7 +188,8 @@ impl Runtime {
             .or_insert_with(|| active.clone())
             .clone();
         if Arc::ptr_eq(&registered, &active) {
-            let (runtime, work) = (self.clone(), Box::pin(work(active.clone())));
+            let runtime = self.clone();
+            let work = Box::pin(work(active.clone()));
             self.services.tasks.spawn(async move {
                 let panicked = |_| {
                     Err(Error::new(

@@ -57,7 +57,8 @@ impl Runtime {
         self.store().release_dead_owners().await?;
         self.store().expire_waits().await?;
         self.end_login_waits().await?;
-        let (notices, runtime) = (self.store().due_notices().await?, self.clone());
+        let notices = self.store().due_notices().await?;
+        let runtime = self.clone();
         if !notices.is_empty() {
             self.chores
                 .begin("webhooks".into(), async move { runtime.notices.deliver(notices).await });

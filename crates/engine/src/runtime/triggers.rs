@@ -96,7 +96,8 @@ impl Runtime {
             let is_due = !job.triggers().any(is_polling)
                 && !self.chores.is_running(&chore)
                 && self.triggers.maybe_due.lock().remove(&job.name);
-            let (runtime, version) = (self.clone(), version.clone());
+            let runtime = self.clone();
+            let version = version.clone();
             if is_due {
                 self.chores.begin(chore, async move {
                     runtime.fire_triggers(&version, &version.plan.jobs[position]).await
@@ -127,8 +128,9 @@ impl Runtime {
             let is_due = self.triggers.polled.lock().insert(resource.name.clone())
                 || !(now + 1..=now + every).contains(&due_at);
             if is_due && self.store().claim_poll(&resource.name, due_at, now + every).await? {
-                let (runtime, version, resource) =
-                    (self.clone(), version.clone(), resource.clone());
+                let runtime = self.clone();
+                let version = version.clone();
+                let resource = resource.clone();
                 self.chores.begin(format!("poll {}", resource.name), async move {
                     runtime.poll(&version, &resource).await
                 });
@@ -166,7 +168,8 @@ impl Runtime {
     /// However many firings were missed, only the latest is made up for.
     async fn fire_schedule(self: &Arc<Self>, version: &Arc<Version>, job: &Job) -> Result<()> {
         let Some(schedule) = &job.schedule else { return Ok(()) };
-        let (subject, now) = (Subject::Schedule(schedule.text.clone()), store::now());
+        let subject = Subject::Schedule(schedule.text.clone());
+        let now = store::now();
         match (self.store().mark(&job.name, subject.clone()).await?, schedule.latest_by(now)) {
             (Some(fired), Some(due)) if due > fired && !self.is_paused(job).await? => {
                 let mut builds = if job.builds_every_version() {

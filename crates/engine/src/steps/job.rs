@@ -121,7 +121,8 @@ pub(crate) fn check_expectations(
         (Some(error), None | Some(true), _) => Err(error.clone()),
         (None, Some(false), _) => Err(unmet("`outcome` is `failed`, but the job succeeded")),
         (_, _, Some(expected)) if expected != log => {
-            let (expected, log) = (expected.join(", "), log.join(", "));
+            let expected = expected.join(", ");
+            let log = log.join(", ");
             let why = format!("`execution` is [{expected}], but what ran is [{log}]");
             Err(unmet(&why)
                 .with_public_message(unmet("what ran differs from its `execution`").message))

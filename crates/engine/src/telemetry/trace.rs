@@ -46,18 +46,18 @@ impl Trace {
 
     /// An error's message may quote data, so only its code is given.
     pub(crate) fn fail(&self, code: Code) {
-        self.0
-            .iter()
-            .for_each(|context| context.span().set_status(Status::error(code.to_string())));
+        if let Some(context) = &self.0 {
+            context.span().set_status(Status::error(code.to_string()));
+        }
     }
 
     pub(crate) fn headers(&self) -> TraceHeaders {
         let mut headers = TraceHeaders::new();
-        self.0.iter().for_each(|context| {
+        if let Some(context) = &self.0 {
             global::get_text_map_propagator(|propagator| {
                 propagator.inject_context(context, &mut headers)
-            })
-        });
+            });
+        }
         headers.retain(|_, value| !value.is_empty());
         headers
     }

@@ -68,7 +68,8 @@ pub fn compare(pinned: &CatalogTool, advertised: &AdvertisedTool) -> Vec<Change>
     let mut changes = Changes(Vec::new());
     let text = |text: &Option<String>| text.as_deref().map(Value::from);
     if pinned.description.is_some() {
-        let (old, new) = (text(&pinned.description), text(&advertised.description));
+        let old = text(&pinned.description);
+        let new = text(&advertised.description);
         changes.values("description", old.as_ref(), new.as_ref(), false);
     }
     if let Some(old) = &pinned.annotations {
@@ -129,7 +130,8 @@ impl Changes {
                 self.values(field, old, new, true)
             }
             _ if NAMED_SCHEMAS.contains(&key) => {
-                let (old, new) = (old.unwrap_or(&Value::Null), new.unwrap_or(&Value::Null));
+                let old = old.unwrap_or(&Value::Null);
+                let new = new.unwrap_or(&Value::Null);
                 for name in keys(old, new) {
                     self.schemas(&format!("{field}.{name}"), old.get(name), new.get(name));
                 }
@@ -140,7 +142,8 @@ impl Changes {
 
     fn values(&mut self, field: &str, old: Option<&Value>, new: Option<&Value>, blocks: bool) {
         if !old.zip(new).map_or(old == new, |(old, new)| plan::same_value(old, new)) {
-            let (pinned, advertised) = (old.cloned(), new.cloned());
+            let pinned = old.cloned();
+            let advertised = new.cloned();
             self.0.push(Change { field: field.to_owned(), pinned, advertised, blocks });
         }
     }

@@ -49,7 +49,8 @@ impl Connection {
     }
 
     async fn attempt(server: &Server, lifecycle: Lifecycle) -> Result<Self, Fault> {
-        let (declared, shared) = (&server.declared, &server.shared);
+        let declared = &server.declared;
+        let shared = &server.shared;
         let notices = Arc::<Notices>::default();
         let legacy = declared.protocol.as_deref().filter(|revision| *revision != MODERN.as_str());
         let legacy_revision = legacy.unwrap_or("2025-11-25").to_owned();
@@ -90,7 +91,8 @@ impl Connection {
         };
         let peer = service.peer().clone();
         let is_legacy = peer.peer_info().is_none_or(|info| info.protocol_version.has_initialize());
-        let (stop, (ended, exit)) = (shared.closing.child_token(), watch::channel(None));
+        let stop = shared.closing.child_token();
+        let (ended, exit) = watch::channel(None);
         shared.tasks.spawn(supervise(service, child, stop.clone(), ended));
         let connection = Self {
             peer,
@@ -124,7 +126,8 @@ impl Connection {
                 _ => return,
             }
         }
-        let (listener, notices) = (self.notices.listener(), self.notices.clone());
+        let listener = self.notices.listener();
+        let notices = self.notices.clone();
         tokio::spawn(stop.run_until_cancelled_owned(async move {
             let _listener = listener;
             let Some(mut subscription) = subscription else { return std::future::pending().await };

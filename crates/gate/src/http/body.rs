@@ -47,9 +47,9 @@ pub(super) fn of(message: &ClientJsonRpcMessage) -> Bytes {
 }
 
 /// A transport that sets each call's `_meta` aside.
-pub(super) struct Unburdened<T>(pub(super) T);
+pub(super) struct MetaSetAside<T>(pub(super) T);
 
-impl<T: Transport<RoleClient>> Transport<RoleClient> for Unburdened<T> {
+impl<T: Transport<RoleClient>> Transport<RoleClient> for MetaSetAside<T> {
     type Error = T::Error;
 
     fn send(

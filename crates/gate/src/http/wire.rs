@@ -1,6 +1,6 @@
 //! Our requests, in the shape that rmcp's HTTP transport asks for.
 
-use super::{Endpoint, Posted, body::Unburdened, events, is_event_stream};
+use super::{Endpoint, Posted, body::MetaSetAside, events, is_event_stream};
 use crate::{Fate, Fault, handler::Notices};
 use bytes::Bytes;
 use futures::{StreamExt, stream::BoxStream};
@@ -30,7 +30,7 @@ pub(crate) fn transport(
     reconnects.max_times = Some(3);
     config.retry_config = Arc::new(reconnects);
     config.channel_buffer_capacity = 256;
-    Unburdened(StreamableHttpClientTransport::with_client(Wire { endpoint, notices }, config))
+    MetaSetAside(StreamableHttpClientTransport::with_client(Wire { endpoint, notices }, config))
 }
 
 /// One session's way to the endpoint.

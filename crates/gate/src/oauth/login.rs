@@ -79,7 +79,8 @@ impl Server {
         else {
             return Ok(false);
         };
-        let (asked_at, _alone) = (now(), tokens.attendance.lock().await);
+        let asked_at = now();
+        let _alone = tokens.attendance.lock().await;
         if self.logged_in_at().await? < Some(asked_at) {
             let login = tokens.begin(self, redirect_uri).await?;
             login.exchange(&operator(scope.clone(), login.url.clone()).await?).await?;

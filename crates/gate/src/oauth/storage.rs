@@ -48,7 +48,8 @@ impl LoginFiles {
         key: &str,
         work: impl FnOnce(&Path, &Path) -> io::Result<T> + Send + 'static,
     ) -> BoxFuture<'static, Result<T>> {
-        let (directory, name) = (self.directory.clone(), format!("{key}.json"));
+        let directory = self.directory.clone();
+        let name = format!("{key}.json");
         Box::pin(async move {
             let directory = directory.ok_or_else(|| {
                 Error::configuration("set HOME or XDG_CONFIG_HOME, under which logins are kept")

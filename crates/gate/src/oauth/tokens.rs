@@ -101,7 +101,8 @@ impl Tokens {
             return Ok(Some(token));
         }
         // A task of its own, so that a call that gives up cannot lose a rotated token unsaved.
-        let (tokens, refused) = (self.clone(), refused.map(str::to_owned));
+        let tokens = self.clone();
+        let refused = refused.map(str::to_owned);
         let renewed =
             self.shared.tasks.spawn(async move { tokens.renew(refused.as_deref()).await });
         renewed
@@ -259,7 +260,9 @@ impl Tokens {
         let text = self.logins.load(&self.key).await?;
         let saved: Saved =
             text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
-        saved.grant.iter().for_each(|grant| self.hide(grant));
+        if let Some(grant) = &saved.grant {
+            self.hide(grant);
+        }
         let secret = saved.client.as_ref().and_then(|client| client.secret.as_deref());
         self.shared.environment.secrets.add_passing(secret.unwrap_or_default());
         Ok(saved)

@@ -29,14 +29,14 @@ fn case(item: Item, plan: &Plan) -> Option<Case> {
         }),
     };
     let server = |item: Item| {
-        plan.server(item.key())
-            .err()
-            .into_iter()
-            .for_each(|error| item.error_on_key(error.message, None));
+        if let Err(error) = plan.server(item.key()) {
+            item.error_on_key(error.message, None);
+        }
         item.map(fake).map(BTreeMap::from_iter)
     };
     let denied = |item: Item| {
-        let (named, mut uses) = (item.string()?, plan.jobs.iter().flat_map(|job| &job.tool_uses));
+        let named = item.string()?;
+        let mut uses = plan.jobs.iter().flat_map(|job| &job.tool_uses);
         let is_used = uses.any(|used| {
             named
                 .strip_prefix(&format!("{}.", used.server.name))
@@ -108,7 +108,8 @@ fn reply(fields: Fields) -> Option<FakeReply> {
     let mut given = fields.all().filter(|item| {
         ["result", "text", "text_bytes", "error", "raw", "broken"].contains(&item.key())
     });
-    let (item, blocks) = (given.next()?, |text: String| json!([{"type": "text", "text": text}]));
+    let item = given.next()?;
+    let blocks = |text: String| json!([{"type": "text", "text": text}]);
     given.for_each(|other| {
         other.error_on_key(format!("`{}` cannot stand beside `{}`", other.key(), item.key()), None)
     });

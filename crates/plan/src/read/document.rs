@@ -49,7 +49,9 @@ impl Document {
         };
         match parsed {
             Ok(mut root) => {
-                vars.into_iter().for_each(|vars| root.fill(vars));
+                if let Some(vars) = vars {
+                    root.fill(vars);
+                }
                 document.root = Some(root);
             }
             Err(error) => {
@@ -91,7 +93,8 @@ impl Document {
         // An entry of `tasks`, or an anchor, is read once for each use.
         notes.sort_by(|a, b| (a.span.start, &a.message).cmp(&(b.span.start, &b.message)));
         notes.dedup();
-        let (mut line, mut counted) = (1, 0);
+        let mut line = 1;
+        let mut counted = 0;
         let locate = |note: Note| {
             line += self.text[counted..note.span.start].matches('\n').count();
             counted = note.span.start;

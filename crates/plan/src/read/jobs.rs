@@ -10,7 +10,8 @@ use std::collections::HashMap;
 const TOOL_NAME_LIMIT: usize = 64;
 
 pub(super) fn read<'d>(list: Option<Item<'d>>, declared: &Declared<'d>) -> Vec<Job> {
-    let (mut read, mut jobs_by_tool) = (Vec::new(), HashMap::new());
+    let mut read = Vec::new();
+    let mut jobs_by_tool = HashMap::new();
     let names = Named::read("job", list, &format::JOB, |name, fields| {
         let tool_name = tool_name(&name, fields, &mut jobs_by_tool).unwrap_or_default();
         let (job, mentions) = job(&name, fields, declared);

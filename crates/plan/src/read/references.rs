@@ -110,7 +110,8 @@ impl Visible {
                 self.require(at, Space::Step, name)?;
                 // Either step of a repeated name may be the last that ran.
                 let [position] = self.positions(Space::Step, name) else { return None };
-                let (step, (field, rest)) = (&self.declarations[*position].2, rest.split_first()?);
+                let step = &self.declarations[*position].2;
+                let (field, rest) = rest.split_first()?;
                 one_of(at, name, field, &[&["status", "result", "error"], step.fields?].concat())?;
                 within(step.result.as_ref().filter(|_| field == "result")?, at, field, rest)
             }

@@ -118,7 +118,8 @@ fn mcp_stage(item: Item, roots: &'static [&'static str], server: &Arc<Server>) -
     let fields =
         item.fields(if item.key() == "check" { &format::MCP_CHECK } else { &format::MCP_STAGE })?;
     let args = fields.get("args").map(|item| values::map_binding(item, &Visible::only(roots)));
-    let (listing, tool) = (mcp::listing(fields), fields.need("tool")?);
+    let listing = mcp::listing(fields);
+    let tool = fields.need("tool")?;
     let declared = mcp::declared_tool(server, tool)?;
     if item.key() != "out" && declared.is_some_and(|tool| tool.effect == Effect::Write) {
         return tool.error(format!(

@@ -39,7 +39,9 @@ impl Node {
             }
             Kind::Scalar(_) => return,
         };
-        let (mut filled, mut done, mut unset) = (String::new(), 0, None);
+        let mut filled = String::new();
+        let mut done = 0;
+        let mut unset = None;
         for (place, name) in vars::mentions(&written) {
             match vars::lookup(vars, name) {
                 Some(value) if place.len() == written.len() => self.kind = self.of_var(value).kind,

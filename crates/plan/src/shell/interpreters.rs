@@ -102,7 +102,8 @@ pub(super) fn check(
     }
     for (position, word) in words.iter().enumerate().take(if is_wrapped { words.len() } else { 1 })
     {
-        let (name, arguments) = (program_name(word), &words[position + 1..]);
+        let name = program_name(word);
+        let arguments = &words[position + 1..];
         let name = name.as_str();
         if EVALUATORS.contains(&name)
             && arguments
@@ -146,8 +147,10 @@ impl Interpreter {
     /// The arguments that are program text, and whether the program comes from standard input.
     fn programs<'w>(&self, arguments: &[&'w str]) -> (Vec<&'w str>, bool) {
         let (letters, long_flags) = self.program_flags;
-        let (mut programs, mut rest) = (Vec::new(), arguments.iter().copied());
-        let (mut program_is_next, mut has_file) = (false, false);
+        let mut programs = Vec::new();
+        let mut rest = arguments.iter().copied();
+        let mut program_is_next = false;
+        let mut has_file = false;
         while let Some(word) = rest.next() {
             let flag = unquoted(word);
             if let Some((_, count)) = self.operands.iter().find(|(name, _)| *name == flag) {

@@ -81,7 +81,8 @@ fn variable(number: usize) -> String {
 }
 
 fn script(pieces: &[Piece]) -> Result<String, Unsafe> {
-    let (mut marked, mut from_source) = (String::new(), Vec::new());
+    let mut marked = String::new();
+    let mut from_source = Vec::new();
     for piece in pieces {
         match piece {
             Piece::Text(text) => marked += text,

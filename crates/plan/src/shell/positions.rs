@@ -219,7 +219,9 @@ impl Search<'_> {
 
     fn note(&mut self, text: &str, quoting: Quoting) {
         for number in markers(text) {
-            self.found.get_mut(number).into_iter().for_each(|slot| *slot = Some(quoting));
+            if let Some(slot) = self.found.get_mut(number) {
+                *slot = Some(quoting);
+            }
         }
     }
 }

@@ -143,7 +143,8 @@ fn join(args: &[Value]) -> Result<Value> {
     let [separator, Value::List(items)] = exactly(args)? else {
         return Err(failure("it needs a separator and a list"));
     };
-    let (separator, items) = (text(separator)?, items.iter().map(text));
+    let separator = text(separator)?;
+    let items = items.iter().map(text);
     if separator.len().saturating_mul(items.len()) > OUTPUT_LIMIT_BYTES {
         return Err(TemplateError::Write);
     }

@@ -91,7 +91,8 @@ impl Pass<'_> {
                     self.reads_indirectly = false;
                     self.pipe(&action.pipe);
                     if action.pipe.decl.is_empty() {
-                        let (pos, commands) = (action.pos, &mut action.pipe.commands);
+                        let pos = action.pos;
+                        let commands = &mut action.pipe.commands;
                         let args = vec![Expr::Identifier(pos, self.printer(before).into())];
                         commands.push(CommandNode { pos, args });
                     }
@@ -112,7 +113,9 @@ impl Pass<'_> {
         let (Node::Text(TextNode { pos, text }), Some(vars)) = (&node, self.options.vars) else {
             return vec![node];
         };
-        let (pos, mut nodes, mut done) = (*pos, Vec::new(), 0);
+        let pos = *pos;
+        let mut nodes = Vec::new();
+        let mut done = 0;
         for (place, name) in vars::mentions(text) {
             let value = match vars::lookup(vars, name) {
                 Some(value) => Expr::String(pos, as_text(value).into()),
@@ -143,7 +146,8 @@ impl Pass<'_> {
     }
 
     fn branch(&mut self, branch: &mut BranchNode, body_sees_root: bool) {
-        let (declared, outer) = (self.variables.len(), self.dot_is_root);
+        let declared = self.variables.len();
+        let outer = self.dot_is_root;
         self.pipe(&branch.pipe);
         self.dot_is_root = body_sees_root;
         self.list(&mut branch.body);

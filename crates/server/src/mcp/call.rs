@@ -96,10 +96,9 @@ async fn run_job(
 
 /// Some models spell a left-out option as null, and any value as text.
 fn tidied(schema: &Schema, mut arguments: Value) -> Value {
-    arguments
-        .as_object_mut()
-        .into_iter()
-        .for_each(|fields| fields.retain(|key, field| key == "response" || !field.is_null()));
+    if let Some(fields) = arguments.as_object_mut() {
+        fields.retain(|key, field| key == "response" || !field.is_null());
+    }
     schema.decode_fields(&mut arguments);
     arguments
 }

@@ -32,7 +32,9 @@ pub(super) fn request(wait: &WaitView) -> Option<InputRequest> {
     match &wait.default {
         Some(Value::Object(draft)) if wait.schema.as_ref().is_some_and(is_form) => {
             for (name, field) in schema["properties"].as_object_mut().into_iter().flatten() {
-                draft.get(name).into_iter().for_each(|value| field["default"] = value.clone());
+                if let Some(value) = draft.get(name) {
+                    field["default"] = value.clone();
+                }
             }
         }
         Some(draft) if !wait.schema.as_ref().is_some_and(is_form) => {

@@ -108,7 +108,9 @@ impl Form {
             return None;
         }
         let mut value = if self.is_whole { values.into_values().next()? } else { values.into() };
-        self.schema.iter().for_each(|schema| schema.fill_defaults(&mut value));
+        if let Some(schema) = &self.schema {
+            schema.fill_defaults(&mut value);
+        }
         let problems =
             self.schema.as_ref().map(|schema| schema.problems(&value)).unwrap_or_default();
         for (place, why) in problems.iter().take(20) {

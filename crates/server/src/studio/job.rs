@@ -50,9 +50,10 @@ struct Job<'j> {
 pub(super) async fn list(visit: Visit) -> Page {
     let mut pipelines = Vec::new();
     for engine in &visit.app.engines {
-        let (caller, version) = (engine.as_seen_by(&visit.caller).await?, engine.current().await?);
-        let (published, is_staff) =
-            (engine.published_jobs(&caller).await?, caller.is(Role::Viewer));
+        let caller = engine.as_seen_by(&visit.caller).await?;
+        let version = engine.current().await?;
+        let published = engine.published_jobs(&caller).await?;
+        let is_staff = caller.is(Role::Viewer);
         let mut triggers = if is_staff { engine.triggers(&caller).await? } else { Vec::new() };
         let mut jobs = Vec::new();
         for job in version.plan.jobs.iter().filter(|job| caller.may_see_job(&job.name)) {
@@ -92,7 +93,8 @@ pub(super) async fn start(visit: Visit) -> Page {
     if !subject.caller.may_start(&subject.name) {
         subject.caller.require(Role::Operator)?;
     }
-    let (mut form, mut status) = (run_form(&subject), StatusCode::UNPROCESSABLE_ENTITY);
+    let mut form = run_form(&subject);
+    let mut status = StatusCode::UNPROCESSABLE_ENTITY;
     if let Some(input) = form.fill(&visit) {
         // The form's own key makes a double click, or a reload, one run.
         let key = visit.given("once");

@@ -15,7 +15,8 @@ struct Servers<'s> {
 
 /// A server may be slow, so the page comes first and its script then asks for the probe.
 pub(super) async fn show(visit: Visit) -> Page {
-    let (is_probed, mut servers) = (visit.given("probe").is_some(), Vec::new());
+    let is_probed = visit.given("probe").is_some();
+    let mut servers = Vec::new();
     for engine in &visit.app.engines {
         let reports =
             engine.inventory(&engine.current().await?.plan, is_probed, &visit.caller).await?;

@@ -109,7 +109,8 @@ pub(super) async fn inbox(visit: Visit) -> Page {
 
 pub(super) async fn answer(visit: Visit) -> Page {
     let (engine, caller) = visit.home_of_run().await?;
-    let (run, wait_id) = (engine.run(visit.segment("run"), &caller).await?, visit.field("wait_id"));
+    let run = engine.run(visit.segment("run"), &caller).await?;
+    let wait_id = visit.field("wait_id");
     let mut card = run
         .open_waits()
         .iter()

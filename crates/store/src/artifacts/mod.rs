@@ -66,7 +66,8 @@ impl Artifacts {
 
     /// Makes `folder`, with a copy of the artifact in it.
     pub async fn restore(self: &Arc<Self>, id: &str, folder: &Path) -> Result<()> {
-        let (file, folder) = (self.open(id).await.map_err(failed("restore"))?, folder.to_owned());
+        let file = self.open(id).await.map_err(failed("restore"))?;
+        let folder = folder.to_owned();
         let unpack = move |_: &Self| {
             fs::create_dir_all(&folder)
                 .and_then(|()| file.map_or(Ok(()), |file| packing::unpack(file, &folder)))
@@ -116,7 +117,8 @@ impl Artifacts {
             return bucket.url().to_owned();
         }
         let marked = self.blocking(|this| {
-            let (directory, id) = (this.directory()?, crate::new_id());
+            let directory = this.directory()?;
+            let id = crate::new_id();
             if !directory.join(MARKER).exists() {
                 let mut draft = NamedTempFile::new_in(&directory)?;
                 draft.write_all(id.as_bytes())?;

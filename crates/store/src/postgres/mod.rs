@@ -47,7 +47,8 @@ type Reply = Box<dyn FnOnce(Result<()>) + Send>;
 impl Database {
     pub(crate) async fn open(url: &str) -> Result<Self> {
         let connector = Connector::new(url)?;
-        let (pool, (shared_writes, queue)) = (connector.pool()?, mpsc::unbounded_channel());
+        let pool = connector.pool()?;
+        let (shared_writes, queue) = mpsc::unbounded_channel();
         let prepared =
             tokio::time::timeout(TIMEOUT * 30, prepare(&pool)).await.map_err(unavailable).flatten();
         prepared.map_err(|error| error.within("cannot open the state"))?;
@@ -116,7 +117,8 @@ async fn prepare(pool: &Pool) -> Result<()> {
 async fn commit_in_groups(pool: Pool, mut queue: mpsc::UnboundedReceiver<SharedWrite>) {
     let mut batch = Vec::new();
     while queue.recv_many(&mut batch, BATCH_LIMIT).await > 0 {
-        let (client, mut replies) = (take(&pool).await, Vec::new());
+        let client = take(&pool).await;
+        let mut replies = Vec::new();
         let writes = async {
             let done = join_all(
                 batch.drain(..).map(|write| write(client.as_deref().map_err(Error::clone))),

@@ -34,7 +34,8 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
         ));
     }
     let job = Job::of_one_call(server, &args.tool, Writes::Allow);
-    let (name, input) = (job.name.clone(), read_json(&args.arguments)?);
+    let name = job.name.clone();
+    let input = read_json(&args.arguments)?;
     plan.jobs = vec![job];
     let engine = target.open_scratch(Options { skip_preflight: true, ..target.options() }).await?;
     engine

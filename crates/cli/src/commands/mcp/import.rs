@@ -75,7 +75,8 @@ fn server(name: &str, entry: &Value, variables: &mut Variables) -> Result<Value,
     }
     let command = entry["command"].as_str().ok_or("it has neither `command` nor `url`")?;
     server["command"] = variables.setting(name, "command", command, false).into();
-    let (mut args, mut previous) = (Vec::new(), String::new());
+    let mut args = Vec::new();
+    let mut previous = String::new();
     for (position, arg) in entry["args"].as_array().into_iter().flatten().map(as_text).enumerate() {
         let follows_flag =
             previous.starts_with('-') && !previous.contains('=') && is_credential_name(&previous);

@@ -66,7 +66,8 @@ async fn redirect(
     pending: Arc<PendingLogin>,
 ) -> Option<String> {
     let (found, mut redirects) = mpsc::channel(1);
-    let (pasted, expected) = (found.clone(), pending.clone());
+    let pasted = found.clone();
+    let expected = pending.clone();
     std::thread::spawn(move || {
         for line in std::io::stdin().lines().map_while(std::io::Result::ok) {
             if expected.expects(line.trim()) {

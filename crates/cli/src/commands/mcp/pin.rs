@@ -27,7 +27,8 @@ pub async fn run(args: Args) -> Result<Exit> {
 }
 
 async fn pin(server: &McpServer, names: &[String], directory: &Path) -> Result<Exit> {
-    let (declared, empty) = (server.declared(), Catalog::default());
+    let declared = server.declared();
+    let empty = Catalog::default();
     let old = declared.catalog.as_ref().unwrap_or(&empty);
     let advertised = server.tools().await?;
     let chosen = choose(&advertised, names, old)?;
@@ -104,6 +105,8 @@ fn choose<'t>(
 }
 
 fn replace(path: &Path, text: &str) -> io::Result<()> {
-    path.parent().into_iter().try_for_each(fs::create_dir_all)?;
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
     ratchetflow_gate::replace_file(path, text, fs::Permissions::from_mode(0o644))
 }

@@ -17,7 +17,9 @@ pub async fn run(server: &McpServer, json: bool) -> Result<Exit> {
                 (None, _) => "may write".to_owned(),
             };
         output::data(format!("{}  ({standing})", tool.name));
-        tool.description.iter().for_each(|text| output::data(indent(text.trim(), "  ")));
+        if let Some(text) = &tool.description {
+            output::data(indent(text.trim(), "  "));
+        }
         output::data(format!("{}\n", indent(&format!("arguments: {:#}", tool.input_schema), "  ")));
     }
     Ok(Exit::Succeeded)

@@ -21,7 +21,8 @@ fn a_waiting_run_finishes_with_its_token_answers_and_artifacts() {
         let copy = ["-R", &format!("{}/.", release.display()), "."];
         project.spawn_program("cp", &copy).finish().exits(0);
         let project = project.env("RATCHETFLOW_STATE", "state");
-        let (run, served) = (project.await_run("waiting"), project.serve(&[]));
+        let run = project.await_run("waiting");
+        let served = project.serve(&[]);
         project.answer(&run, "done");
         project.await_run("succeeded");
         let seen = served.client(TOKEN).call("get_run", json!({"run_id": id(&run)}));

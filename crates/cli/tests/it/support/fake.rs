@@ -26,7 +26,8 @@ impl Fake {
             {"name": "write", "inputSchema": {"type": "object"}},
         ])));
         let scripts = Arc::<Mutex<Vec<Script>>>::default();
-        let (listed, scripted) = (tools.clone(), scripts.clone());
+        let listed = tools.clone();
+        let scripted = scripts.clone();
         let web = Web::start(move |request| {
             let scripts = scripted.lock().clone();
             scripts

@@ -162,7 +162,9 @@ impl Project {
 
 pub fn pipeline(fake: &Fake, settings: &str, job: &str) -> String {
     let indent = |text: &str| text.trim_matches('\n').replace('\n', "\n  ");
-    let (url, settings, job) = (&fake.url, indent(settings), indent(job));
+    let url = &fake.url;
+    let settings = indent(settings);
+    let job = indent(job);
     format!("mcp_servers:\n- name: s\n  endpoint: {url}\n  {settings}\njobs:\n- name: j\n  {job}\n")
 }
 

@@ -180,7 +180,8 @@ pub fn try_fetch(
         let request =
             headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let response = request.send().await?;
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
         Ok(Fetched { status, headers, text: response.text().await? })
     })
 }

@@ -296,6 +296,7 @@ impl History {
 
 /// Here, so that a failure in any helper is reported with all that led to it.
 impl Drop for History {
+    #[expect(clippy::print_stderr, reason = "the test runner shows it with the failure")]
     fn drop(&mut self) {
         if !std::thread::panicking() {
             return;

@@ -32,7 +32,8 @@ impl World {
 
     /// The file that has these jobs, with a line for each step of a plan.
     pub fn pipeline(&self, jobs: &[Value]) -> String {
-        let (url, source) = (&self.fake.url, self.model.source());
+        let url = &self.fake.url;
+        let source = self.model.source();
         let mut file = format!(
             "mcp_servers: [{{name: s, endpoint: '{url}'}}]
 agents:

@@ -192,6 +192,8 @@ fn push(list: &mut Value, item: Value) {
 }
 
 fn present(mut map: Value) -> Value {
-    map.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, field| !field.is_null()));
+    if let Some(fields) = map.as_object_mut() {
+        fields.retain(|_, field| !field.is_null());
+    }
     map
 }

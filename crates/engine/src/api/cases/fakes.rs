@@ -57,7 +57,8 @@ impl Fakes {
             }
         });
         job.handlers.iter().fold(plugins, |plugins, name| {
-            let (fakes, own_name) = (self.clone(), name.clone());
+            let fakes = self.clone();
+            let own_name = name.clone();
             plugins.handler(name, move |arguments, _| {
                 fakes.clone().handle(own_name.clone(), arguments)
             })
@@ -172,7 +173,9 @@ impl StandIn for Fakes {
         let turn = Some(self).filter(|fakes| !fakes.is_live)?.next("turn", step, &self.case.turns);
         Some(turn.and_then(|turn| {
             self.expect(step, &turn.after, said);
-            turn.error.iter().try_for_each(|why| Err(Error::new(Code::ProviderError, why)))?;
+            if let Some(why) = &turn.error {
+                return Err(Error::new(Code::ProviderError, why));
+            }
             let calls = turn.calls.iter().map(|call| {
                 Part::Call(RequestedCall {
                     name: call.tool.clone(),

@@ -53,15 +53,13 @@ impl<'t> Tool<'t> {
 
     /// Arguments are a map, so the result is one of them.
     pub(super) fn final_result(schema: &Schema) -> Self {
-        let (mut result, mut wrapper) =
-            (schema.json().clone(), json!({"type": "object", "required": ["result"]}));
+        let mut result = schema.json().clone();
+        let mut wrapper = json!({"type": "object", "required": ["result"]});
         // References point to the root.
         for key in ["$schema", "$defs", "definitions"] {
-            result
-                .as_object_mut()
-                .and_then(|keys| keys.remove(key))
-                .into_iter()
-                .for_each(|part| wrapper[key] = part);
+            if let Some(part) = result.as_object_mut().and_then(|keys| keys.remove(key)) {
+                wrapper[key] = part;
+            }
         }
         wrapper["properties"] = json!({"result": result});
         Self::new(

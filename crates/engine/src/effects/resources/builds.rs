@@ -65,7 +65,8 @@ pub(crate) async fn due_builds(
 
 /// Gets under `every` advance together, and one that is exhausted repeats its newest.
 fn lay_out(mut offers: Vec<Offer>, cause: Cause) -> Vec<Build> {
-    let (mut builds, mut next) = (Vec::new(), vec![0; offers.len()]);
+    let mut builds = Vec::new();
+    let mut next = vec![0; offers.len()];
     loop {
         for (offer, next) in offers.iter().zip(&mut next) {
             let passed_over = offer.versions[*next..]
@@ -75,7 +76,8 @@ fn lay_out(mut offers: Vec<Offer>, cause: Cause) -> Vec<Build> {
         }
         let lead = offers.iter().zip(&next).position(|(offer, next)| *next < offer.versions.len());
         let preference = |number: usize| -> Box<dyn Iterator<Item = usize>> {
-            let (next, offer) = (next[number], &offers[number]);
+            let next = next[number];
+            let offer = &offers[number];
             if Some(number) == lead {
                 Box::new(next..=next)
             } else {

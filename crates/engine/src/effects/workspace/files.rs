@@ -62,7 +62,9 @@ impl Files {
     }
 
     fn read(&self, path: &Path, first: u64, last: u64) -> io::Result<Value> {
-        let (mut file, mut bytes, mut line) = (BufReader::new(open(path)?), Vec::new(), 1);
+        let mut file = BufReader::new(open(path)?);
+        let mut bytes = Vec::new();
+        let mut line = 1;
         while line < first && file.skip_until(b'\n')? > 0 {
             line += 1;
         }

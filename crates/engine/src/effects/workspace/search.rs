@@ -21,7 +21,8 @@ pub(super) fn search(files: &Files, start: &Path, arguments: &Value) -> io::Resu
         return Err(io::Error::other("give a pattern, a glob or both"));
     }
     let limit = arguments["head_limit"].as_u64().unwrap_or(50).min(200) as usize;
-    let (base, mut found) = (files.locate("")?, Vec::new());
+    let base = files.locate("")?;
+    let mut found = Vec::new();
     let entries = WalkDir::new(start).sort_by_file_name().into_iter();
     let entries = entries.filter_entry(|entry| entry.file_name() != ".git").flatten();
     for entry in entries.filter(|entry| entry.file_type().is_file()) {

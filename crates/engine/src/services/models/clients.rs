@@ -93,9 +93,9 @@ impl ModelClients {
 
     fn target(&self, model: &Model) -> Result<(Client, ServiceTarget)> {
         let environment = &self.environment;
-        model.name_env.iter().try_for_each(|name| {
-            environment.resolve(&Setting::Variable(name.clone()), "model").map(drop)
-        })?;
+        if let Some(name) = &model.name_env {
+            environment.resolve(&Setting::Variable(name.clone()), "model")?;
+        }
         let key = model
             .api_key_env
             .as_ref()

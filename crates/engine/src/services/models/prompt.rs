@@ -27,7 +27,8 @@ pub(super) fn prepare(
     model: &Model,
     Prompt { chat, sampling, demand, schema }: &Prompt,
 ) -> (ChatRequest, ChatOptions) {
-    let (mut chat, is_anthropic) = (ChatRequest::clone(chat), model.wire == Wire::Anthropic);
+    let mut chat = ChatRequest::clone(chat);
+    let is_anthropic = model.wire == Wire::Anthropic;
     // Anthropic wants the tools that the history uses, and cannot be forced while it reasons.
     chat.tools = chat
         .tools

@@ -28,7 +28,8 @@ pub(super) fn read(
     model: Option<&Option<Profile>>,
     settings: &Settings,
 ) -> Option<Job> {
-    let (files, path) = (settings.files, format!("{folder}/flow.yaml"));
+    let files = settings.files;
+    let path = format!("{folder}/flow.yaml");
     files.within(&Document::parse(&path, &files.needed(&path, entry)?, None), |root| {
         let fields = root.fields(&format::FLOW)?;
         let input_schema =
@@ -134,7 +135,9 @@ impl FlowReader<'_> {
         let arguments = self.view.map(fields, "arguments");
         let server = self.settings.servers.find(fields.need("server")?)?;
         let at = fields.need("tool")?;
-        let (declared, tool, arguments) = (self.use_tool(&server, at)?, at.string()?, arguments?);
+        let declared = self.use_tool(&server, at)?;
+        let tool = at.string()?;
+        let arguments = arguments?;
         mcp::check_arguments(
             &declared.input_schema,
             &tool,

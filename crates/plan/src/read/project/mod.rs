@@ -29,7 +29,8 @@ pub(super) fn read(files: &Files) -> Result<Plan> {
         refuse("the project", &problems)?;
     }
 
-    let (mut jobs, mut jobs_by_tool) = (Vec::new(), HashMap::new());
+    let mut jobs = Vec::new();
+    let mut jobs_by_tool = HashMap::new();
     let mut add = |name: &str, folder: &str, text: &str| {
         let document = Document::parse(&format!("{folder}/workflow.yaml"), text, None);
         jobs.extend(files.within(&document, |root| {

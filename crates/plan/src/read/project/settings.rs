@@ -37,7 +37,8 @@ impl<'f> Settings<'f> {
         let count = |key, default| {
             execution.and_then(|limits| limits.get(key)?.integer(1..=10_000)).unwrap_or(default)
         };
-        let (tool_timeout, model_timeout) = (time("tool_timeout", 30), time("model_timeout", 300));
+        let tool_timeout = time("tool_timeout", 30);
+        let model_timeout = time("model_timeout", 300);
         Self {
             servers: Named::of_map(
                 "MCP server",

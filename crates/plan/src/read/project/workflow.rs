@@ -4,7 +4,7 @@ use super::{Settings, bindings::View, flow, id};
 use crate::format::project as format;
 use crate::read::item::{Fields, Item};
 use crate::read::{jobs, references::Space, references::StepShape};
-use crate::{Ask, Audience, Binding, Job, Question, Route, Schema, Step, StepKind, Template};
+use crate::{Ask, Audience, Binding, Job, QuestionStep, Route, Schema, Step, StepKind, Template};
 use std::collections::{BTreeSet, HashMap};
 
 const FLOW_LIMIT: usize = 1000;
@@ -145,7 +145,7 @@ fn review(workflow: &str) -> Step {
     Step::new(
         REVIEW,
         StepKind::Ask(Ask {
-            question: Question { message, audience: Audience::default() },
+            question: QuestionStep { message, audience: Audience::default() },
             schema: None,
             draft: None,
         }),

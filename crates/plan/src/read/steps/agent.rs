@@ -10,7 +10,8 @@ impl<'d> StepReader<'_, 'd> {
     pub(super) fn agent_step(&mut self, selector: Item<'d>, step: Fields<'d>) -> Option<StepKind> {
         let inputs = self.inputs(step.get("inputs"), step.get("input_mapping"));
         let outputs = self.outputs(step.get("outputs"), step.get("output_mapping"));
-        let (messages, entry) = (self.messages(step), self.declared.agents.find(selector)?);
+        let messages = self.messages(step);
+        let entry = self.declared.agents.find(selector)?;
         let agent = self.agent(entry, Some(step), &mut Vec::new());
         let dir = step.read("dir", |item| {
             let dir = values::template(item, &self.visible)?;

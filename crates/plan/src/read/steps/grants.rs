@@ -156,7 +156,8 @@ impl<'d> StepReader<'_, 'd> {
     }
 
     fn sub_agent(&mut self, item: Item<'d>, callers: &mut Vec<String>) -> Option<Grant> {
-        let (entry, name) = (self.declared.agents.find(item)?, tool_name(item)?);
+        let entry = self.declared.agents.find(item)?;
+        let name = tool_name(item)?;
         if callers.contains(&name) {
             return item.error("agents cannot call each other in a circle");
         }

@@ -10,14 +10,18 @@ impl StepReader<'_, '_> {
     pub(super) fn mcp(&mut self, selector: Item, fields: Fields) -> Option<StepKind> {
         let server = self.declared.servers.find_shared(selector);
         let arguments = self.arguments(fields, "arguments");
-        let (writes, listing) = (writes(fields, &self.visible), listing(fields));
-        let (at, server) = (fields.need("tool")?, server?);
-        let (declared, tool) = (declared_tool(&server, at)?, at.name()?);
+        let writes = writes(fields, &self.visible);
+        let listing = listing(fields);
+        let at = fields.need("tool")?;
+        let server = server?;
+        let declared = declared_tool(&server, at)?;
+        let tool = at.name()?;
         check_may_write(declared, at, fields);
         if let (Some(declared), Some(Binding::Map(arguments))) = (declared, &arguments) {
             check_arguments(&declared.input_schema, &tool, arguments, fields.get("arguments"), at);
         }
-        let (arguments, user) = (arguments?, format!("job {}", self.job));
+        let arguments = arguments?;
+        let user = format!("job {}", self.job);
         let used = ToolUse {
             server: server.clone(),
             tool: tool.clone(),

@@ -160,7 +160,8 @@ impl<'r, 'd> StepReader<'r, 'd> {
             "load_var" => self.load_var(selector, fields),
             "handler" => {
                 self.may_write = true;
-                let (arguments, name) = (self.arguments(fields, "arguments"), selector.name()?);
+                let arguments = self.arguments(fields, "arguments");
+                let name = selector.name()?;
                 self.handlers.insert(name.clone());
                 Some(StepKind::Handler { name, arguments: arguments? })
             }

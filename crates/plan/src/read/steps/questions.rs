@@ -1,7 +1,7 @@
 //! Reads `approval` and `ask`.
 
 use super::{Fields, Item, StepReader, values};
-use crate::{Ask, Audience, Question, StepKind, format};
+use crate::{Ask, Audience, QuestionStep, StepKind, format};
 
 impl StepReader<'_, '_> {
     pub(super) fn approval(&self, item: Item) -> Option<StepKind> {
@@ -17,9 +17,9 @@ impl StepReader<'_, '_> {
         }))
     }
 
-    fn question(&self, fields: Fields) -> Option<Question> {
+    fn question(&self, fields: Fields) -> Option<QuestionStep> {
         let audience = audience(fields);
-        Some(Question {
+        Some(QuestionStep {
             message: values::template(fields.need("message")?, &self.visible)?,
             audience,
         })

@@ -12,7 +12,8 @@ impl<'d> StepReader<'_, 'd> {
         fields: Fields<'d>,
         position: Position,
     ) -> Option<StepKind> {
-        let (params, artifact) = (self.arguments(fields, "params"), artifact_name(selector)?);
+        let params = self.arguments(fields, "params");
+        let artifact = artifact_name(selector)?;
         self.visible.add(Space::Artifact, &artifact);
         if position != Position::Plan {
             return selector.error(

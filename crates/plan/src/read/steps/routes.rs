@@ -35,7 +35,8 @@ impl<'d> StepReader<'_, 'd> {
                 loop_ends[*target] = position + 1;
             }
         }
-        let (mut steps, mut announced) = (Vec::new(), 0);
+        let mut steps = Vec::new();
+        let mut announced = 0;
         for (position, route) in routes.into_iter().enumerate() {
             // Inside a loop, a later step may have run on an earlier visit.
             for name in names.iter().take(loop_ends[position]).skip(announced.max(position)) {
