@@ -23,7 +23,7 @@ pub struct Args {
     resume: Option<String>,
     /// With --resume, run this step and all after it again: NAME, NAME#2, or a path like BLOCK/NAME
     #[arg(long, value_name = "STEP", requires = "resume")]
-    from: Option<String>,
+    from: Vec<String>,
     /// With --resume, try this step's failures again, also those that were handled; repeat for more
     #[arg(long, value_name = "STEP", requires = "resume")]
     retry: Vec<String>,

@@ -116,3 +116,23 @@ fn a_write_called_done_is_given_its_result_at_the_resume() {
     let told = project.answer(&asked, r#"{"decision": "done", "result": {"id": "r7"}}"#).result();
     assert_eq!((told, fake.count("write")), (json!("r7"), 1));
 }
+
+#[test]
+fn each_parallel_branch_takes_a_from_of_its_own() {
+    let branches =
+        ["a", "b", "c"].map(|name| format!("{{task: {name}, run: echo {name}1 >> ~/ledger}}"));
+    let project = Project::job(&format!(
+        "plan: [{{in_parallel: {{limit: 1, steps: [{}]}}}}, {SHIP}]",
+        branches.join(", ")
+    ));
+    let failed = project.run(json!({})).exits(1).json();
+    project.write("fixed", "");
+    project.write(
+        "pipeline.yml",
+        project.read("pipeline.yml").replace("a1", "a2").replace("c1", "c2"),
+    );
+    project.resume(&failed, &["--from", "a"]).fails(2, "RESUME_REFUSED").says("add `--from c`");
+    let failed = project.history().remove(0);
+    project.resume(&failed, &["--from", "a", "--from", "c"]).exits(0);
+    assert_eq!(project.ledger(), ["a1", "b1", "c1", "a2", "c2"]);
+}

@@ -235,3 +235,30 @@ fn a_write_is_known_by_what_it_was_and_answers_for_one_step() {
         assert_eq!(fake.count("write"), sent.unwrap_or(2), "{edited}");
     }
 }
+
+#[test]
+fn a_later_visit_of_an_agent_stands_when_a_block_is_put_around_it() {
+    let fake = Fake::start();
+    let turns = [1, 2].map(|n| [calls([("s__write", json!({"n": n}))]), says("done")]);
+    let model = Model::replying(turns.into_iter().flatten());
+    let agent = "{agent: a, prompt: go}";
+    let project = model.project(
+        &fake,
+        "tools: [{mcp: s, tool: write}]",
+        &format!(
+            "plan:
+- {{task: top, run: echo >> ~/visits}}
+- {agent}
+- {{task: enough, run: test $(wc -l < ~/visits) = 2, to: {{failure: top}}, max_visits: 2}}
+- {{task: ship, run: test -e ~/fixed}}"
+        ),
+    );
+    let failed = project.run(json!({})).exits(1).json();
+    project.write("fixed", "");
+    project.write(
+        "pipeline.yml",
+        project.read("pipeline.yml").replace(agent, &format!("{{do: [{agent}]}}")),
+    );
+    project.resume(&failed, &[]).exits(0);
+    assert_eq!((model.requests().len(), fake.count("write")), (4, 2));
+}

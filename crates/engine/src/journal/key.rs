@@ -95,6 +95,10 @@ pub(crate) enum Mark {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum Counter {
+    // Of a job.
+    /// What a slot has in place of a [`Segment::Visit`].
+    Visit,
+
     // Of a step.
     Stint,
     Axis,
@@ -254,15 +258,20 @@ impl Key {
     }
 
     /// The same place in any attempt, and after any outcome of a hook's step. Runs and attempts
-    /// are compared by it.
+    /// are compared by it. A visit is known by its number alone, so that the block around a step
+    /// can be renamed, or a new one put around it.
     pub(crate) fn slot(&self) -> Self {
+        use Segment::{Attempt, Visit};
         let varies = |segment: &Segment| {
-            matches!(segment, Segment::Attempt(..) | Segment::Mark(Mark::AfterFailure))
+            matches!(segment, Attempt(..) | Visit(..) | Segment::Mark(Mark::AfterFailure))
         };
         if !self.segments().iter().any(varies) {
             return self.clone();
         }
-        Self::of(self.segments().iter().filter(|segment| !varies(segment)).cloned())
+        Self::of(self.segments().iter().filter_map(|segment| match segment {
+            Visit(_, number) => Some(Counter::Visit.at(*number)),
+            _ => (!varies(segment)).then(|| segment.clone()),
+        }))
     }
 
     /// The place of the call or command that this message is part of.

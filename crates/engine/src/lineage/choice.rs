@@ -3,7 +3,7 @@
 use super::entry::{Entry, Rerun, Standing, Subject};
 use super::outline::StepPath;
 use super::resume::Resume;
-use crate::journal::{Doubt, Key, Known, Segment};
+use crate::journal::{Counter, Doubt, Key, Known, Segment};
 use ratchetflow_plan::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet};
@@ -12,15 +12,15 @@ use std::collections::{HashMap, HashSet};
 /// `NAME#2` among steps that share a name, or by a path such as `block/step`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ResumeChoice {
-    /// Runs this step and all after it again.
-    pub from: Option<String>,
+    /// Runs these steps and all after them again. Parallel branches may need one each.
+    pub from: Vec<String>,
     /// Tries these steps' failures again, also those that were handled.
     pub retry: Vec<String>,
 }
 
 impl ResumeChoice {
     pub fn is_plain(&self) -> bool {
-        self.from.is_none() && self.retry.is_empty()
+        self.from.is_empty() && self.retry.is_empty()
     }
 }
 
@@ -130,7 +130,7 @@ fn split_visits(place: &Key) -> (Vec<Segment>, Vec<usize>) {
     let mut visit = 1;
     for segment in place.segments() {
         match segment {
-            Segment::Visit(_, number) => visit = *number,
+            Segment::Counted(Counter::Visit, number) => visit = *number,
             Segment::Step(_) => {
                 visits.push(std::mem::replace(&mut visit, 1));
                 rest.push(segment.clone());

@@ -41,7 +41,8 @@ impl Refusal<'_> {
             }
         };
         let message = format!(
-            "{why}; to send it all the same, resume with `--{flag} {step}`, and add `--dry-run` first to see what that repeats"
+            "{why}; to send it all the same, add `--{flag} {step}` to the resume, and \
+             `--dry-run` to see first what that repeats"
         );
         Error::new(Code::ResumeRefused, message).with_detail(flag, step)
     }

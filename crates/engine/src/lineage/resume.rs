@@ -73,10 +73,10 @@ impl Resume<'_> {
             failed.extend(self.retry(name, &mut entries)?);
         }
         let mut entries = reopen(entries, &failed);
-        let chosen_steps = match &self.choice.from {
-            Some(name) => self.run_again_from(name, &mut entries)?,
-            None => HashSet::new(),
-        };
+        let mut chosen_steps = HashSet::new();
+        for name in &self.choice.from {
+            chosen_steps.extend(self.run_again_from(name, &mut entries)?);
+        }
 
         let mut inheritance = Inheritance { entries, chosen_steps, decision: None };
         let covered = self.approvals_before_repeats(&inheritance);

@@ -18,6 +18,7 @@ struct Resume<'r> {
     run: RunSummary,
     job_url: String,
     steps: Vec<String>,
+    choice: ResumeChoice,
     preview: Option<ResumePreview>,
     error: Option<Error>,
 }
@@ -51,13 +52,14 @@ async fn render(visit: &Visit, refusal: Option<Error>) -> Page {
     let (engine, caller) = visit.home_of_run().await?;
     let run_id = visit.segment("run");
     let run = engine.summary(run_id, &caller).await?;
-    let preview =
-        engine.preview_resume(run_id, &choice_of(visit), engine.current().await?, &caller).await;
+    let choice = choice_of(visit);
+    let preview = engine.preview_resume(run_id, &choice, engine.current().await?, &caller).await;
     let page = Resume {
         job_url: visit.job_url(engine, &run.job),
         steps: engine.step_names(&run.job, &caller).await?,
         error: preview.as_ref().err().cloned().or(refusal),
         preview: preview.ok(),
+        choice,
         visit,
         run,
     };
@@ -65,7 +67,9 @@ async fn render(visit: &Visit, refusal: Option<Error>) -> Page {
 }
 
 fn choice_of(visit: &Visit) -> ResumeChoice {
-    ResumeChoice { from: visit.given("from"), retry: visit.given("retry").into_iter().collect() }
+    let steps =
+        |field| visit.values(field).filter(|step| !step.is_empty()).map(str::to_owned).collect();
+    ResumeChoice { from: steps("from"), retry: steps("retry") }
 }
 
 fn repeats_digest(preview: &ResumePreview) -> String {

@@ -31,7 +31,7 @@ pub(super) struct Visit {
     is_post: bool,
     segments: HashMap<String, String>,
     /// Of the query and the form.
-    fields: Arc<HashMap<String, String>>,
+    fields: Arc<Vec<(String, String)>>,
 }
 
 /// A job, and the caller as its pipeline knows them.
@@ -129,7 +129,12 @@ impl Visit {
     }
 
     pub(super) fn field(&self, name: &str) -> &str {
-        self.fields.get(name).map_or_default(String::as_str)
+        self.values(name).next_back().unwrap_or_default()
+    }
+
+    /// Of a field that may be sent several times.
+    pub(super) fn values(&self, name: &str) -> impl DoubleEndedIterator<Item = &str> {
+        self.fields.iter().filter(move |(given, _)| given == name).map(|(_, text)| text.as_str())
     }
 
     /// None if it is blank.

@@ -19,7 +19,7 @@ const MOVES_TO_FINISH: usize = 80;
 /// The flags of a resume.
 #[derive(Clone, Default, PartialEq)]
 struct Choice {
-    from: Option<String>,
+    from: Vec<String>,
     retries: Vec<String>,
 }
 
@@ -188,9 +188,9 @@ impl History {
         let declined: Vec<_> = names.iter().filter(|name| self.was_declined(name)).collect();
         let any = names.choose(&mut self.random).cloned();
         match (self.random.random_range(0..8), declined.choose(&mut self.random)) {
-            (0..4, Some(&step)) => Choice { from: None, retries: vec![step.clone()] },
-            (4, _) => Choice { from: None, retries: Vec::from_iter(any) },
-            _ => Choice { from: any, retries: Vec::new() },
+            (0..4, Some(&step)) => Choice { from: Vec::new(), retries: vec![step.clone()] },
+            (4, _) => Choice { from: Vec::new(), retries: Vec::from_iter(any) },
+            _ => Choice { from: Vec::from_iter(any), retries: Vec::new() },
         }
     }
 
@@ -225,7 +225,7 @@ impl History {
 
     fn note_resume(&self, choice: &Choice) {
         self.record(Event::Noted(match choice {
-            Choice { from: Some(_), .. } => "a resume with --from",
+            _ if !choice.from.is_empty() => "a resume with --from",
             _ if choice.is_plain() => "a plain resume",
             _ => "a resume with --retry",
         }));
@@ -235,7 +235,7 @@ impl History {
     fn take_advice(&mut self, refusal: &Value) -> bool {
         let details = &refusal["details"];
         match (details["from"].as_str(), details["retry"].as_str()) {
-            (Some(step), _) => self.advice.from = Some(step.to_owned()),
+            (Some(step), _) => self.advice.from.push(step.to_owned()),
             (None, Some(step)) => self.advice.retries.push(step.to_owned()),
             (None, None) => return false,
         }
