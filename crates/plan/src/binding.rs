@@ -4,7 +4,7 @@ use crate::{Code, Error, Result, Scope, Template, did_you_mean, kind_of, scope::
 use serde_json::{Map, Value};
 use std::{borrow::Cow, fmt};
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub enum Binding {
     Literal(Value),
     Template(Template),
@@ -13,7 +13,7 @@ pub enum Binding {
     Map(Vec<(String, Binding)>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub enum IfMissing {
     Fail,
     LeaveOut,
@@ -59,7 +59,7 @@ impl Binding {
 }
 
 /// A JSON Pointer (RFC 6901).
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Pointer {
     pub(crate) path: Vec<String>,
 }

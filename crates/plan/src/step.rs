@@ -98,6 +98,27 @@ impl Step {
         !self.children().is_empty()
     }
 
+    /// Whether both would send the same, if they were given the same data. False of steps that
+    /// send nothing themselves.
+    pub fn sends_same_as(&self, other: &Self) -> bool {
+        use StepKind::*;
+        match (&self.kind, &other.kind) {
+            (Mcp(one), Mcp(other)) => one.tool == other.tool && one.arguments == other.arguments,
+            (Task(one), Task(other)) => one.run == other.run && one.stdin == other.stdin,
+            (Put(one), Put(other)) => {
+                one.resource.name == other.resource.name && one.params == other.params
+            }
+            (Agent(one), Agent(other)) => {
+                one.messages == other.messages && one.values == other.values
+            }
+            (Job { name, arguments, .. }, Job { name: other_name, arguments: others, .. })
+            | (Handler { name, arguments }, Handler { name: other_name, arguments: others }) => {
+                name == other_name && arguments == others
+            }
+            _ => false,
+        }
+    }
+
     /// The artifacts that it reads.
     pub fn inputs(&self) -> &[Mount] {
         match &self.kind {

@@ -98,3 +98,18 @@ fn a_decline_that_was_handled_is_not_what_the_attempts_recover_from() {
     project.run(json!({})).exits(1);
     assert_eq!(project.ledger(), ["card"]);
 }
+
+#[test]
+fn what_a_handled_failure_wrote_stands_through_the_attempts_of_a_resumed_run() {
+    let project = Project::new(
+        "jobs:
+- name: j
+  plan:
+  - {attempts: 2, do: [{try: {job: k}}, {task: check, effect: read, run: 'false'}]}
+- name: k
+  plan: [{task: pay, run: echo paid >> ~/ledger}, {task: card, run: echo card >> ~/ledger; false}]",
+    );
+    let failed = project.cli("run", &["--job", "j", "--json"]).exits(1).json();
+    project.resume(&failed, &[]).exits(1);
+    assert_eq!(project.ledger(), ["paid", "card"]);
+}

@@ -1,6 +1,7 @@
 //! What a person can choose at a resume: `--retry`, `--from` and `--dry-run`.
 
 use crate::support::*;
+use parking_lot::Mutex;
 
 /// Fails until the file `fixed` is there.
 const SHIP: &str = "{task: ship, run: test -e ~/fixed}";
@@ -135,4 +136,49 @@ fn each_parallel_branch_takes_a_from_of_its_own() {
     let failed = project.history().remove(0);
     project.resume(&failed, &["--from", "a", "--from", "c"]).exits(0);
     assert_eq!(project.ledger(), ["a1", "b1", "c1", "a2", "c2"]);
+}
+
+#[test]
+fn an_undone_write_is_sent_again_for_its_own_cell_and_no_other_choice_passes_it() {
+    let fake = Fake::start();
+    let declines = Mutex::new(true);
+    fake.script(move |request| {
+        let is_declined =
+            request.arguments()["charge"] == "2" && std::mem::take(&mut *declines.lock());
+        is_declined.then(|| request.text("no", true))
+    });
+    let project = Project::calling(
+        &fake,
+        "",
+        "plan:
+- try: {task: mail, run: 'false'}
+- across: [{var: n, values: [1, 2]}]
+  do:
+  - {mcp: s, tool: write, name: reserve, arguments: {reserve: '{{ .vars.n }}'}}
+  - mcp: s
+    tool: write
+    name: charge
+    arguments: {charge: '{{ .vars.n }}'}
+    on_failure: {mcp: s, tool: write, arguments: {release: {pointer: /steps/reserve/result/reserve}}}",
+    );
+    let failed = project.run(json!({})).exits(1).json();
+    project
+        .resume(&failed, &["--retry", "mail"])
+        .fails(2, "RESUME_REFUSED")
+        .says("--retry reserve");
+    let sent_before = fake.count("write");
+    project.resume(&failed, &["--retry", "reserve"]).exits(0);
+    let sent = fake.received("write");
+    let resent: Vec<_> = sent[sent_before..].iter().map(Request::arguments).collect();
+    assert_eq!(resent, [&json!({"reserve": "2"}), &json!({"charge": "2"})]);
+}
+
+#[test]
+fn an_approval_is_asked_again_after_a_retried_step_has_failed_anew() {
+    let project = Project::job(&format!(
+        "plan: [{{try: {{task: fraud, effect: read, run: 'false'}}}}, {{approval: {{message: ok?}}}}, {SHIP}]"
+    ));
+    let failed = project.answer(&project.run(json!({})).waits("approval"), "true").exits(1).json();
+    let failed = project.resume(&failed, &[]).exits(1).json();
+    project.resume(&failed, &["--retry", "fraud"]).waits("approval");
 }

@@ -262,3 +262,73 @@ fn a_later_visit_of_an_agent_stands_when_a_block_is_put_around_it() {
     project.resume(&failed, &[]).exits(0);
     assert_eq!((model.requests().len(), fake.count("write")), (4, 2));
 }
+
+#[test]
+fn a_write_is_not_repeated_when_another_step_takes_over_its_name() {
+    let mail = "{mcp: s, tool: write, arguments: {mail: 1}}";
+    for (refund, is_refused) in [
+        ("{mcp: s, tool: write, name: first, arguments: {refund: 1}}", false),
+        ("{mcp: s, tool: write, name: first, arguments: {refund: 2}}", true),
+    ] {
+        let fake = Fake::start();
+        fake.script(|request| request.arguments().get("mail").map(|_| request.text("no", true)));
+        let job = format!("plan: [{{mcp: s, tool: write, arguments: {{refund: 1}}}}, {mail}]");
+        let project = Project::calling(&fake, "", &job);
+        let failed = project.run(json!({})).exits(1).json();
+        project.write("pipeline.yml", pipeline(&fake, "", &format!("plan: [{refund}, {mail}]")));
+        match is_refused {
+            true => project.resume(&failed, &[]).fails(2, "RESUME_REFUSED"),
+            false => project.resume(&failed, &[]).fails(1, "TOOL_ERROR"),
+        };
+        let sent = fake.received("write");
+        assert_eq!(sent.iter().filter(|call| call.arguments().get("refund").is_some()).count(), 1);
+    }
+}
+
+#[test]
+fn a_failure_hooks_write_answers_for_no_other_step() {
+    let restart = "run: echo restart >> ~/ledger";
+    let steps = format!(
+        "[{{task: healthy, effect: read, run: test -s ~/ledger, on_failure: {{task: kick, {restart}}}}}, \
+         {{task: deploy, run: echo deploy >> ~/ledger}}, {{task: restart, {restart}}}]"
+    );
+    let resumed = Project::job(&format!("plan: {steps}"));
+    resumed.resume(&resumed.run(json!({})).exits(1).json(), &[]).exits(0);
+    let attempted = Project::job(&format!("plan: [{{attempts: 2, do: {steps}}}]"));
+    attempted.run(json!({})).exits(0);
+    for project in [resumed, attempted] {
+        assert_eq!(project.ledger(), ["restart", "deploy", "restart"]);
+    }
+}
+
+#[test]
+fn a_hook_that_only_reads_runs_after_each_failure_and_a_changed_write_is_reported() {
+    let project = Project::job(
+        "plan:
+- task: check
+  effect: read
+  run: exit $(cat ~/status)
+  on_failure: {task: page, run: 'echo {{ .steps.check.error.message }} >> ~/pages'}
+  ensure: {task: tidy, effect: read, run: echo tidy >> ~/ledger}",
+    );
+    project.write("status", "1");
+    let failed = project.run(json!({})).exits(1).json();
+    project.write("status", "2");
+    let failed = project.resume(&failed, &[]).fails(1, "COMMAND_FAILED").json();
+    assert!(failed["error"]["details"]["hook_not_sent"].as_str().unwrap().contains("--from page"));
+    assert_eq!(project.read("pages").lines().count(), 1);
+    assert_eq!(project.ledger(), ["tidy", "tidy"]);
+}
+
+#[test]
+fn a_write_with_an_unusable_result_can_be_passed_without_sending_it_again() {
+    let project = Project::job(
+        "plan:
+- {task: pay, run: echo paid >> ~/ledger, assert: {stdout: typo}}
+- {task: ship, run: echo shipped >> ~/ledger}",
+    );
+    let failed = project.run(json!({})).fails(1, "ASSERTION_FAILED").json();
+    let asked = project.resume(&failed, &[]).says("has happened").waits("uncertain");
+    project.answer(&asked, "done").exits(0);
+    assert_eq!(project.ledger(), ["paid", "shipped"]);
+}

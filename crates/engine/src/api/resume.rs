@@ -118,7 +118,7 @@ impl Engine {
 fn check_resumable(run: &Run, choice: &ResumeChoice) -> Result<()> {
     let why = match (&run.successor, run.status) {
         (Some(successor), _) => format!("the run has been resumed already, as {successor}; resume that one"),
-        (None, status) if !status.has_ended() => format!("the run is still {status}; cancel it first"),
+        (None, status) if !status.has_ended() => format!("the run is still {status}, and only one that has ended is resumed as a new run; let it go on, or answer or cancel it"),
         (None, Status::Succeeded) if choice.is_plain() => {
             "the run has succeeded, so there is no failure to go on from; choose a step with `--retry` or `--from`".to_owned()
         }

@@ -253,6 +253,11 @@ impl Key {
         self.first(self.segments().len().saturating_sub(1))
     }
 
+    /// The places that it lies in, from the job's own inwards.
+    pub(crate) fn ancestors(&self) -> impl Iterator<Item = Self> {
+        (0..self.segments().len()).map(|count| self.first(count))
+    }
+
     fn first(&self, count: usize) -> Self {
         Self::of(self.segments()[..count].iter().cloned())
     }

@@ -7,6 +7,7 @@ use crate::journal::{Counter, Doubt, Key, Known, Segment};
 use ratchetflow_plan::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 /// What to run again, beyond the failure that ended the run. A step is named as `NAME`, as
 /// `NAME#2` among steps that share a name, or by a path such as `block/step`.
@@ -26,8 +27,7 @@ impl ResumeChoice {
 
 impl Resume<'_> {
     /// Releases the failed writes of a step, and returns the slots of its failures.
-    pub(super) fn retry(&self, name: &str, entries: &mut Vec<Entry>) -> Result<HashSet<Key>> {
-        let steps = self.outline.body(self.outline.choose(name)?);
+    pub(super) fn retry(&self, steps: &Range<usize>, entries: &mut [Entry]) -> HashSet<Key> {
         let is_of_step = |entry: &&Entry| {
             self.outline.locate(&entry.slot).is_some_and(|node| steps.contains(&node))
         };
@@ -55,12 +55,6 @@ impl Resume<'_> {
                 last_visits[&step] == visits
             })
             .collect();
-        if retried.is_empty() {
-            let message = format!(
-                "step `{name}` has no failure to try again; to run it again all the same, resume with `--from {name}`"
-            );
-            return Err(Error::new(Code::ResumeRefused, message).with_detail("from", name));
-        }
 
         let mut is_past_last_write = HashSet::new();
         for entry in
@@ -77,13 +71,16 @@ impl Resume<'_> {
                 entry.standing = Standing::Released;
             }
         }
-        self.unsettle_around(entries, &retried);
-        Ok(retried)
+        retried
     }
 
     /// Drops the standing failures of the blocks and jobs around these places, which would keep
     /// them from running.
-    fn unsettle_around(&self, entries: &mut Vec<Entry>, places: &HashSet<Key>) {
+    pub(super) fn unsettle_around<'k>(
+        &self,
+        entries: &mut Vec<Entry>,
+        places: impl Iterator<Item = &'k Key>,
+    ) {
         let mut around = HashSet::new();
         for place in places {
             let Some(node) = self.outline.locate(place) else { continue };
@@ -139,4 +136,12 @@ fn split_visits(place: &Key) -> (Vec<Segment>, Vec<usize>) {
         }
     }
     (rest, visits)
+}
+
+pub(super) fn nothing_to_retry(name: &str) -> Error {
+    let message = format!(
+        "step `{name}` has no failure to try again; to run it again all the same, resume with \
+         `--from {name}`"
+    );
+    Error::new(Code::ResumeRefused, message).with_detail("from", name)
 }

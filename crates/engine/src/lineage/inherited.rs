@@ -22,7 +22,8 @@ pub(super) struct Inherited {
 #[derive(Clone, Copy, PartialEq)]
 enum Use {
     Free,
-    /// It belongs to something that stands as a whole, and answers for nothing else.
+    /// It belongs to something that stands as a whole, and answers for no other place. A later
+    /// attempt may still come to its own.
     Reserved,
     /// The walk has concluded something in its stead, so it is not handed on.
     Spent,
@@ -77,13 +78,13 @@ impl Inherited {
 
     /// A thing is known by what it was, and among equals by its place.
     pub(super) fn find(&self, query: &Query) -> Option<Match<'_>> {
-        let free = |position: &usize| {
+        let untaken = |position: &usize| {
             let entry = &self.entries[*position];
             let is_taken = entry.id.as_ref().is_some_and(query.is_taken);
-            (self.uses[*position] == Use::Free && !is_taken).then_some(entry)
+            (self.uses[*position] != Use::Spent && !is_taken).then_some(entry)
         };
         let own: Vec<_> =
-            self.by_slot.get(query.slot).into_iter().flatten().filter_map(free).collect();
+            self.by_slot.get(query.slot).into_iter().flatten().filter_map(untaken).collect();
         let same = own.iter().filter(|entry| entry.identity == query.identity);
         if let Some(entry) = same.max_by_key(|entry| entry.has_written()) {
             return Some(Match::Same(entry));
@@ -92,7 +93,7 @@ impl Inherited {
             // Steps without names of their own are told apart by counting, so an edit shifts them.
             let has_shifted = own.iter().any(|entry| entry.write().is_some());
             let mut equals =
-                self.by_identity.get(query.identity).into_iter().flatten().filter_map(free);
+                self.by_identity.get(query.identity).into_iter().flatten().filter_map(untaken);
             if let Some(entry) = equals.find(|entry| has_shifted || may_move_to(entry, query.slot))
             {
                 return Some(Match::Same(entry));
@@ -102,7 +103,7 @@ impl Inherited {
             return Some(Match::Changed(entry));
         }
         let target = query.target.filter(|_| own.is_empty())?;
-        let mut orphans = self.orphans.iter().filter_map(free);
+        let mut orphans = self.orphans.iter().filter_map(untaken);
         orphans
             .find(|orphan| {
                 may_share(orphan, target) && !self.is_of_another_cell(orphan, query.slot)
@@ -181,7 +182,7 @@ impl Inherited {
     /// Keeps all at this slot and inside it from answering for any other place.
     pub(super) fn reserve(&mut self, slot: &Key) {
         let own = self.by_slot.get(slot).cloned().unwrap_or_default();
-        for position in own.into_iter().chain(self.free_inside(slot)) {
+        for position in own.into_iter().chain(self.unspent_inside(slot)) {
             if self.uses[position] == Use::Free {
                 self.set_use(position, Use::Reserved);
             }
@@ -191,7 +192,7 @@ impl Inherited {
     /// Forgets what lies inside this slot, but for writes that happened. Returns one of those that stands.
     pub(super) fn clear_inside(&mut self, slot: &Key) -> Option<&Entry> {
         let (written, rest): (Vec<_>, Vec<_>) = self
-            .free_inside(slot)
+            .unspent_inside(slot)
             .into_iter()
             .partition(|position| self.entries[*position].has_written());
         for position in rest {
@@ -203,9 +204,9 @@ impl Inherited {
             .find(|entry| entry.is_standing_write())
     }
 
-    fn free_inside(&self, slot: &Key) -> Vec<usize> {
+    fn unspent_inside(&self, slot: &Key) -> Vec<usize> {
         let positions = slot.inside(&self.by_slot).flat_map(|(_, positions)| positions);
-        positions.copied().filter(|position| self.uses[*position] == Use::Free).collect()
+        positions.copied().filter(|position| self.uses[*position] != Use::Spent).collect()
     }
 
     fn set_use(&mut self, position: usize, new: Use) {
@@ -229,9 +230,10 @@ impl Inherited {
 /// Whether an entry may answer for an equal request at another slot.
 ///
 /// If its own step may never be reached, a write had better stand for the first that asks: should
-/// both ask, the second is sent, so that the two are sent twice in all, as the plan says.
+/// both ask, the second is sent, so that the two are sent twice in all, as the plan says. A failure hook's
+/// write was made for that failure, and answers for no other step while its own is in the plan.
 fn may_move_to(entry: &Entry, slot: &Key) -> bool {
-    let may_be_passed = entry.presence == Presence::Possible || entry.follows_failure;
+    let may_be_passed = entry.presence == Presence::Possible && !entry.follows_failure;
     entry.presence == Presence::Gone
         || may_be_passed && entry.has_written() && entry.slot.cells().eq(slot.cells())
 }

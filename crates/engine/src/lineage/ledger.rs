@@ -5,6 +5,7 @@ use super::inherited::{Inherited, Match, Query};
 use super::outline::{StepPath, step_path};
 use super::resume::Inheritance;
 use super::rule::{Facts, Judgement, Objection, Reason, judge};
+use super::undone::UndoneWrite;
 use crate::journal::{Failure, Key, Origin};
 use parking_lot::Mutex;
 use std::collections::{HashMap, HashSet};
@@ -24,17 +25,9 @@ pub(crate) struct Conclusions {
     /// By their exact keys, so that a replay replaces what it concludes again.
     pub(super) entries: HashMap<Origin, Entry>,
     /// By the slot of the step whose failure the hook followed.
-    pub(super) undone: HashMap<Key, UndoneWrite>,
+    pub(super) undone: HashMap<Key, Vec<UndoneWrite>>,
     /// The steps whose results were read where a failure began, by the slot of that place.
     pub(super) results_read: HashMap<Key, Vec<String>>,
-}
-
-/// A write that a hook has probably undone.
-#[derive(Clone)]
-pub(crate) struct UndoneWrite {
-    pub(super) slot: Key,
-    pub(super) step: Arc<str>,
-    pub(super) hook: Arc<str>,
 }
 
 /// What a place is to do.
@@ -136,7 +129,7 @@ impl Ledger {
 /// The entries of a ledger in their order, those that its walk did not come to last.
 pub(crate) struct History {
     pub(crate) entries: Vec<Entry>,
-    pub(super) undone: HashMap<Key, UndoneWrite>,
+    pub(super) undone: HashMap<Key, Vec<UndoneWrite>>,
     pub(super) results_read: HashMap<Key, Vec<String>>,
 }
 

@@ -16,6 +16,7 @@ mod refusal;
 mod resume;
 mod rule;
 mod tracker;
+mod undone;
 
 pub(crate) use attempts::Attempts;
 pub use choice::ResumeChoice;

@@ -134,6 +134,20 @@ impl<'p> Outline<'p> {
         }
     }
 
+    /// Whether the step at this slot, and each `job` step on the way to it, is written to send
+    /// what it did in `earlier`. If not, it may be another step that has taken over the name.
+    pub(super) fn has_same_sender(&self, earlier: &Outline, slot: &Key) -> bool {
+        let path = step_path(slot);
+        (1..=path.len()).all(|depth| {
+            let both = self.step_at(&path[..depth]).zip(earlier.step_at(&path[..depth]));
+            both.is_some_and(|(now, then)| now.sends_same_as(then))
+        })
+    }
+
+    fn step_at(&self, path: &[StepKey]) -> Option<&'p Step> {
+        self.by_path.get(path).map(|node| self.nodes[*node].step)
+    }
+
     /// A node and what is inside it, but for its own hooks.
     pub(super) fn body(&self, node: usize) -> Range<usize> {
         let Node { inside, path, .. } = &self.nodes[node];
@@ -158,6 +172,13 @@ impl<'p> Outline<'p> {
             .collect();
         (node..self.nodes.len())
             .filter(move |later| other_branches.iter().all(|branches| !branches.contains(later)))
+    }
+
+    /// The hooks that a node lies in, each with the step whose hook it is. That of the run's own
+    /// job has none.
+    pub(super) fn hooks_around(&self, node: usize) -> impl Iterator<Item = (usize, Option<usize>)> {
+        let hooks = self.ancestry(node).filter(|node| self.nodes[*node].hook.is_some());
+        hooks.map(|hook| (hook, self.nodes[hook].parent))
     }
 
     /// Whether it runs only after something has gone wrong.

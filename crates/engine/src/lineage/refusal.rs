@@ -21,9 +21,7 @@ impl Refusal<'_> {
             Self::Own(Objection::Changed) => {
                 ("from", "it has written before, and would now send something else".to_owned())
             }
-            Self::Own(Objection::Unusable) => {
-                ("retry", "its write happened, though the result was unusable".to_owned())
-            }
+
             Self::Own(Objection::Stopped) => {
                 ("retry", "its command was stopped half-way, and may have written".to_owned())
             }
@@ -35,7 +33,8 @@ impl Refusal<'_> {
                 (
                     "from",
                     format!(
-                        "it has no record, and may be the write of `{earlier}`, whose step or cell is gone"
+                        "it has no record, and may repeat the write that the earlier run made as \
+                         `{earlier}`, whose step or cell is gone or has changed"
                     ),
                 )
             }

@@ -3,13 +3,14 @@
 //! A resume goes on from the failure that ended the run. All that came before stands, unless a
 //! person chooses otherwise.
 
-use super::choice::ResumeChoice;
+use super::choice::{ResumeChoice, nothing_to_retry};
 use super::entry::{AnswerKind, Entry, Presence, Rerun, Standing, Subject, Target};
-use super::ledger::{History, UndoneWrite};
+use super::ledger::History;
 use super::order::Milestones;
 use super::outline::{Outline, StepPath};
+use super::undone::Undone;
 use crate::journal::{Key, Mark};
-use ratchetflow_plan::{self as plan, Code, Error, Result, Step, StepKind};
+use ratchetflow_plan::{self as plan, Result, Step, StepKind};
 use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet};
 
@@ -52,15 +53,10 @@ impl Resume<'_> {
         let History { mut entries, undone, results_read } = history;
         // The job itself is part of every failure.
         failed.insert(Key::default());
-        if let Some((_, undone)) =
-            undone.iter().filter(|(slot, _)| failed.contains(*slot)).min_by_key(|(slot, _)| *slot)
-            && self.choice.is_plain()
-        {
-            return Err(self.refuse_undone(undone, &failed));
-        }
+        let mut undone = Undone::by_hooks_of(&failed, undone, self.outline);
         self.drop_shifted_failures(&mut entries);
         for entry in &mut entries {
-            entry.presence = self.outline.presence(&entry.slot);
+            entry.presence = self.presence(entry);
         }
         let missed: HashSet<_> = results_read
             .iter()
@@ -70,13 +66,24 @@ impl Resume<'_> {
         ask_for_missed_results(&mut entries, &missed, &failed);
 
         for name in &self.choice.retry {
-            failed.extend(self.retry(name, &mut entries)?);
+            let steps = self.outline.body(self.outline.choose(name)?);
+            let released = undone.release(&steps, &mut entries);
+            let retried = self.retry(&steps, &mut entries);
+            if retried.is_empty() && released.is_empty() {
+                return Err(nothing_to_retry(name));
+            }
+            undone.note_retried(&retried);
+            self.unsettle_around(&mut entries, retried.iter().chain(&released));
+            failed.extend(retried);
         }
+        self.drop_reading_hooks(&mut entries, &failed);
         let mut entries = reopen(entries, &failed);
         let mut chosen_steps = HashSet::new();
         for name in &self.choice.from {
             chosen_steps.extend(self.run_again_from(name, &mut entries)?);
         }
+
+        undone.check(&chosen_steps, self.choice.is_plain())?;
 
         let mut inheritance = Inheritance { entries, chosen_steps, decision: None };
         let covered = self.approvals_before_repeats(&inheritance);
@@ -91,6 +98,17 @@ impl Resume<'_> {
         let decision =
             ResumeDecision { by: self.by.to_owned(), choice: self.choice.clone(), keeps_approvals };
         Ok(Inheritance { decision: Some(decision), ..inheritance })
+    }
+
+    fn presence(&self, entry: &Entry) -> Presence {
+        let was_left_behind = entry.order.is_none() && entry.presence == Presence::Gone;
+        let is_displaced =
+            || was_left_behind || !self.outline.has_same_sender(self.earlier_outline, &entry.slot);
+        if entry.has_written() && is_displaced() {
+            Presence::Gone
+        } else {
+            self.outline.presence(&entry.slot)
+        }
     }
 
     /// Steps that share a name are told apart by counting. Once their number has changed, a failure
@@ -108,21 +126,24 @@ impl Resume<'_> {
         });
     }
 
-    fn refuse_undone(&self, undone: &UndoneWrite, failed: &HashSet<Key>) -> Error {
-        let name = self.outline.name_at(&undone.slot).unwrap_or(undone.step.to_string());
-        let is_one_step = |node: &usize| {
-            !self.outline.nodes[*node].step.is_block() && !self.outline.is_for_failures(*node)
+    /// A hook that followed one of these failures came after it, and so runs afresh. One that has
+    /// written keeps its reads, so that its arguments cannot drift.
+    fn drop_reading_hooks(&self, entries: &mut Vec<Entry>, failed: &HashSet<Key>) {
+        let hooks_of = |entry: &Entry| {
+            let node = self.outline.locate(&entry.slot).filter(|_| entry.follows_failure);
+            node.into_iter().flat_map(|node| self.outline.hooks_around(node))
         };
-        let failed_node =
-            failed.iter().filter_map(|slot| self.outline.locate(slot)).filter(is_one_step).min();
-        let failed_step =
-            failed_node.map_or("STEP".to_owned(), |node| self.outline.names().swap_remove(node));
-        let message = format!(
-            "after the failure, `{}` wrote with the result of `{}`, and has probably undone that write; \
-             resume with `--from {name}` to write again, or with `--retry {failed_step}` if it still stands",
-            undone.hook, undone.step
-        );
-        Error::new(Code::ResumeRefused, message).with_detail("from", name)
+        let writing: HashSet<_> =
+            entries.iter().filter(|entry| entry.has_written()).flat_map(hooks_of).collect();
+        let failures: HashSet<_> =
+            failed.iter().map(|slot| (self.outline.locate(slot), slot.parent())).collect();
+        entries.retain(|entry| {
+            let follows_failed =
+                |owner| entry.slot.ancestors().any(|context| failures.contains(&(owner, context)));
+            let is_afresh = hooks_of(entry)
+                .any(|(hook, owner)| !writing.contains(&(hook, owner)) && follows_failed(owner));
+            !(is_afresh && matches!(entry.subject, Subject::Read { .. }))
+        });
     }
 
     /// The positions of the approvals that came before a write that may now be sent again.

@@ -46,7 +46,6 @@ pub(crate) enum Judgement {
 pub(crate) enum Objection {
     /// It would now send something else.
     Changed,
-    Unusable,
     Stopped,
 }
 
@@ -70,8 +69,7 @@ pub(crate) fn judge(facts: Facts, reason: Reason) -> Judgement {
 
         (Known::Happened, _) if has_result => Judgement::Stands,
         (Known::Happened | Known::InDoubt(_), _) if is_repeatable => Judgement::Send,
-        (Known::Happened, _) => Judgement::Refuse(Objection::Unusable),
-        (Known::InDoubt(Doubt::NoAnswer), _) => Judgement::AskPerson,
+        (Known::Happened | Known::InDoubt(Doubt::NoAnswer), _) => Judgement::AskPerson,
         (Known::InDoubt(Doubt::Stopped), _) => Judgement::Refuse(Objection::Stopped),
     }
 }
@@ -96,7 +94,7 @@ mod tests {
             (failed(Known::NotPerformed), [Stands, Send, Send, Send]),
             (failed(Known::Declined), [Stands, Send, Stands, Send]),
             (succeeded(failed(Known::Happened)), [Stands, Stands, Stands, Send]),
-            (failed(Known::Happened), [Stands, Refuse(Unusable), Stands, Send]),
+            (failed(Known::Happened), [Stands, AskPerson, Stands, Send]),
             (failed(LOST), [Stands, AskPerson, AskPerson, Send]),
             (failed(STOPPED), [Stands, Refuse(Stopped), Refuse(Stopped), Send]),
             (succeeded(repeatable(Known::Happened)), [Stands, Stands, Stands, Send]),

@@ -2,8 +2,9 @@
 //! for none, except inside `attempts`.
 
 use super::entry::{Entry, Subject};
-use super::ledger::{Ledger, UndoneWrite};
+use super::ledger::Ledger;
 use super::order::{Lane, Order, next_tick};
+use super::undone::UndoneWrite;
 use crate::journal::{Key, Origin};
 use parking_lot::Mutex;
 use ratchetflow_plan::Step;
@@ -31,7 +32,7 @@ struct Branch {
 
 #[derive(Clone, Default)]
 struct Past {
-    /// The sum of the stamps of its successes.
+    /// The sum of the stamps of its successes, and of its steps' failures.
     stamps: u64,
     server_writes: Vec<ServerWrite>,
 }
@@ -87,7 +88,7 @@ impl Tracker {
         std::iter::successors(Some(&*self.branch), |branch| branch.parent.as_deref())
     }
 
-    /// Stands for all that has succeeded before this place. It is the same in a later run only if
+    /// Stands for all that has happened before this place. It is the same in a later run only if
     /// all of that stands, and nothing has been added, done again or left out.
     pub(crate) fn fingerprint(&self) -> u64 {
         self.branches().fold(0, |sum, branch| sum.wrapping_add(branch.past.lock().stamps))
@@ -115,7 +116,12 @@ impl Tracker {
     pub(crate) fn conclude(&self, mut entry: Entry, taken: Option<&Origin>) {
         entry.order.get_or_insert_with(|| self.now());
         entry.is_pinned = matches!(taken, Some(Origin::EarlierAttempt(_)));
-        if !entry.has_failed() && !matches!(entry.subject, Subject::Winner) {
+        let counts = match entry.subject {
+            Subject::StepFailure(_) => true,
+            Subject::Winner => false,
+            _ => !entry.has_failed(),
+        };
+        if counts {
             let mut past = self.branch.past.lock();
             past.stamps = past.stamps.wrapping_add(entry.stamp);
             let server = entry.write().and_then(|write| write.target.as_ref()?.server());
@@ -152,14 +158,16 @@ impl Tracker {
                 slot: write.slot.clone(),
                 step: write.step.clone(),
                 hook: hook.step.clone(),
+                hook_slot: hook.slot.clone(),
             })
         };
-        let undone = self
-            .branches()
-            .find_map(|branch| branch.past.lock().server_writes.iter().find_map(undoing));
-        if let Some(undone) = undone {
+        let mut undone = Vec::new();
+        for branch in self.branches() {
+            undone.extend(branch.past.lock().server_writes.iter().filter_map(undoing));
+        }
+        if !undone.is_empty() {
             self.ledger.change_conclusions(|concluded| {
-                drop(concluded.undone.insert(failed.slot(), undone))
+                concluded.undone.entry(failed.slot()).or_default().extend(undone)
             });
         }
     }

@@ -129,7 +129,6 @@ impl<'w, 's> StepRun<'w, 's> {
         let mut failure = match (ended, &tracked.standing) {
             (Err(Stop::Failure(failure)), None) => failure,
             (ended @ (Ok(_) | Err(Stop::Failure(_))), Some(entry)) => {
-                at.keep_in_order(entry.clone(), order.clone());
                 tracker.reserve(&self.at.key);
                 let failure = entry.outcome.failure().ok_or_else(|| at.diverged())?.clone();
                 let failed_steps = if let Err(Stop::Failure(inner)) = ended {
@@ -150,8 +149,10 @@ impl<'w, 's> StepRun<'w, 's> {
             // Should this failure stand, the walk will not come to what the step has done.
             tracker.disregard_since(&tracked.began);
         }
-        // Whatever has cancelled it may not do so next time.
-        if tracked.standing.is_none() && !failure.is_cancellation() {
+        if let Some(entry) = &tracked.standing {
+            at.keep_in_order(entry.clone(), order);
+        } else if !failure.is_cancellation() {
+            // A cancellation does not stand, since whatever caused it may not do so next time.
             let subject = Subject::StepFailure(rerun_after(&failure, parts));
             let ended = Err(Failure { failed_steps: Vec::new(), ..failure.clone() }.into());
             if let Some(entry) = at.entry_of(&tracked.request, subject, &ended) {

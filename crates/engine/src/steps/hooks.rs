@@ -41,6 +41,9 @@ pub(super) async fn run<T>(
                 failure.failed_steps.extend(of_hook.failed_steps)
             }
             // The write is not sent, and the failure that the run ends with stays its own.
+            (Err(Stop::Refused(refusal)), Err(Stop::Failure(failure))) => {
+                failure.error = failure.error.clone().with_detail("hook_not_sent", refusal.message);
+            }
             (Err(Stop::Refused(_)), Err(_)) => {}
             (Err(stop @ Stop::Failure(_)), _) => ended = Err(stop),
             (other, _) => other?,

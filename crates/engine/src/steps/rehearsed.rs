@@ -42,9 +42,14 @@ impl Rehearsed {
         let own_writes =
             history.entries.iter().filter(|entry| entry.write().is_some() && entry.order.is_some());
         let mut accounted_for: HashSet<_> = own_writes.map(|entry| entry.slot.clone()).collect();
+        let ended = self
+            .walk
+            .rehearsal
+            .as_ref()
+            .map_or_default(|rehearsal| rehearsal.ended_operations.lock().clone());
         for (key, intent) in self.walk.journal.intents() {
             let operation = key.operation();
-            if accounted_for.insert(operation.slot()) {
+            if !ended.contains(&operation) && accounted_for.insert(operation.slot()) {
                 history.entries.extend(Entry::of_unexplained_intent(&operation, &intent));
             }
         }

@@ -40,10 +40,19 @@ impl ResumePreview {
     pub(crate) fn of(inheritance: &Inheritance, outline: &Outline, rehearsed: &Rehearsed) -> Self {
         let journal = &rehearsed.walk.journal;
         let is_taken = |position| journal.has_taken(&Origin::EarlierRun(position));
+        let entries = &inheritance.entries;
+        let failed_steps: HashSet<_> = (0..entries.len())
+            .filter(|position| is_taken(*position))
+            .map(|position| &entries[position])
+            .filter(|entry| matches!(entry.subject, Subject::StepFailure(_)))
+            .map(|entry| entry.slot.step_place())
+            .collect();
         let repeats: BTreeSet<_> = inheritance
             .repeats(outline)
+            .filter(|(position, entry)| {
+                !is_taken(*position) && !failed_steps.contains(&entry.slot.step_place())
+            })
             .map(|(position, _)| position)
-            .filter(|position| !is_taken(*position))
             .collect();
         let halts = rehearsed
             .walk
@@ -74,14 +83,29 @@ impl ResumePreview {
         };
         let standing: Vec<_> =
             inheritance.entries.iter().enumerate().filter(stands).map(|(_, entry)| entry).collect();
+        let names = Names { outline, unique: outline.names() };
+        let item = |entry: &Entry| PreviewItem::of(entry, names.at(&entry.slot, &entry.step));
         Self {
-            runs: steps_to_run(&halts, &standing, outline, rehearsed),
-            stands: standing.into_iter().map(PreviewItem::of).collect(),
-            repeats: repeats
-                .into_iter()
-                .map(|position| PreviewItem::of(&inheritance.entries[position]))
-                .collect(),
+            runs: steps_to_run(&halts, &standing, &names, rehearsed),
+            stands: standing.into_iter().map(item).collect(),
+            repeats: repeats.into_iter().map(|position| item(&entries[position])).collect(),
         }
+    }
+}
+
+/// Steps as `--from` and `--retry` take them.
+struct Names<'o> {
+    outline: &'o Outline<'o>,
+    /// For each node of the outline.
+    unique: Vec<String>,
+}
+
+impl Names<'_> {
+    /// `known_as` is kept for a cell, and for a step that is gone.
+    fn at(&self, key: &Key, known_as: &str) -> String {
+        let node =
+            self.outline.locate(key).filter(|node| self.outline.nodes[*node].step.name == known_as);
+        node.map_or(known_as, |node| &self.unique[node]).to_owned()
     }
 }
 
@@ -89,9 +113,10 @@ impl ResumePreview {
 fn steps_to_run(
     halts: &[(Key, Arc<str>)],
     standing: &[&Entry],
-    outline: &Outline,
+    names: &Names,
     rehearsed: &Rehearsed,
 ) -> Vec<PreviewItem> {
+    let outline = names.outline;
     let halted: HashSet<_> = halts.iter().filter_map(|(key, _)| outline.locate(key)).collect();
     let first =
         if halted.is_empty() && !halts.is_empty() { Some(0) } else { halted.iter().min().copied() };
@@ -115,16 +140,16 @@ fn steps_to_run(
     let next = halts
         .iter()
         .filter(|(key, _)| outline.locate(key).is_some() && seen.insert(key.step_place()))
-        .map(|(_, step)| step.to_string());
-    let names = next.chain(later.map(|position| outline.nodes[position].step.name.clone()));
-    names.map(|step| PreviewItem { step, ..PreviewItem::default() }).collect()
+        .map(|(key, step)| names.at(key, step));
+    let steps = next.chain(later.map(|position| names.unique[position].clone()));
+    steps.map(|step| PreviewItem { step, ..PreviewItem::default() }).collect()
 }
 
 impl PreviewItem {
-    fn of(entry: &Entry) -> Self {
+    fn of(entry: &Entry, step: String) -> Self {
         let write = entry.write();
         Self {
-            step: entry.step.to_string(),
+            step,
             target: write.and_then(|write| write.target.as_ref()).map(Target::to_string),
             arguments: write
                 .map(|write| write.arguments.clone())

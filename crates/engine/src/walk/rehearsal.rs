@@ -16,6 +16,8 @@ pub(crate) struct Rehearsal {
     pub(crate) halts: Mutex<Vec<(Key, Arc<str>)>>,
     /// The steps that it has come to, and has skipped or seen to their end.
     pub(crate) passed_steps: Mutex<HashSet<StepPath>>,
+    /// The calls, handlers and commands that it has seen to their end, in any attempt.
+    pub(crate) ended_operations: Mutex<HashSet<Key>>,
 }
 
 impl Place<'_> {

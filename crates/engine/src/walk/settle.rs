@@ -20,6 +20,14 @@ pub(crate) struct Operation<'o, E> {
     pub(crate) describe: &'o (dyn Fn() -> Question + Sync),
 }
 
+/// What an earlier run or attempt knows of the operation.
+#[derive(Clone, Copy)]
+struct Before {
+    is_unanswered: bool,
+    /// Only its result is wanting.
+    has_happened: bool,
+}
+
 struct Ending<T> {
     output: T,
     /// A person has said that it happened, and has not said what it gave.
@@ -43,7 +51,12 @@ impl Place<'_> {
             Recalled::Stands(ended) => return ended,
             Recalled::Own { taken, is_unanswered } => (taken, is_unanswered),
         };
-        let ended = self.send_until_known(&operation, is_unanswered, send).await;
+        let has_happened = taken
+            .as_ref()
+            .and_then(|taken| taken.write())
+            .is_some_and(|write| write.known == Known::Happened);
+        let before = Before { is_unanswered, has_happened };
+        let ended = self.send_until_known(&operation, before, send).await;
         let lacks_result = ended.as_ref().is_ok_and(|ending| ending.lacks_result);
         let ended = ended.map(|ending| ending.output);
         if self.tracker.is_some() {
@@ -61,7 +74,7 @@ impl Place<'_> {
     async fn send_until_known<E: Writable, F>(
         &self,
         operation: &Operation<'_, E>,
-        is_unanswered: bool,
+        before: Before,
         send: impl Fn(Self) -> F,
     ) -> Flow<Ending<E::Output>>
     where
@@ -70,17 +83,13 @@ impl Place<'_> {
         let mut earlier = 0;
         loop {
             let at = self.nth(Counter::Again, earlier);
-            let follows_unanswered = is_unanswered && earlier == 0;
+            let follows_unanswered = before.is_unanswered && earlier == 0;
             let cause = match send(Place { follows_unanswered, ..at.clone() }).await? {
                 Ok(output) => return Ok(Ending { output, lacks_result: false }),
                 Err(UnknownOutcome(cause)) => cause,
             };
             let mut question = (operation.describe)();
-            question.prompt = format!(
-                "{} may or may not have happened ({}). Find out, then answer `done` if it did, \
-                 `retry` to do it again, or `fail` to give up.",
-                question.prompt, cause.message
-            );
+            question.prompt = prompt(&question.prompt, &cause, before.has_happened && earlier == 0);
             let in_doubt = |failure| Failure { known: Known::InDoubt(Doubt::NoAnswer), ..failure };
             let asked = at
                 .child(Mark::Uncertain)
@@ -120,6 +129,9 @@ impl Place<'_> {
             Err(Stop::Failure(failure)) => failure.known,
             Err(_) => return,
         };
+        if let Some(rehearsal) = &self.walk.rehearsal {
+            rehearsal.ended_operations.lock().insert(self.key.clone());
+        }
         let journal = &self.walk.journal;
         let was_asked_about = journal.wait(&self.key.child(Mark::Uncertain)).is_some();
         let was_write = was_asked_about || taken.is_some_and(|taken| taken.write().is_some());
@@ -135,5 +147,20 @@ impl Place<'_> {
                 }),
             };
         self.conclude(request, subject, ended, taken);
+    }
+}
+
+fn prompt(write: &str, cause: &Error, has_happened: bool) -> String {
+    let cause = &cause.message;
+    if has_happened {
+        format!(
+            "{write} has happened, but has no usable result ({cause}). Answer `done` to go on, with \
+             the result if later steps need one, `retry` to do it a second time, or `fail` to give up."
+        )
+    } else {
+        format!(
+            "{write} may or may not have happened ({cause}). Find out, then answer `done` if it \
+             did, `retry` to do it again, or `fail` to give up."
+        )
     }
 }

@@ -11,7 +11,7 @@ use crate::template::Piece;
 use crate::{Code, Error, Result, Scope, Template};
 use positions::Quoting;
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Command {
     template: Template,
     /// The script, if no `if` or `range` can change its shape.
