@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use ratchetflow::LoginStore;
 use ratchetflow::{
     Application, Caller, Code, CredentialProvider, CredentialScope, Envelope, Error, Identity,
-    OAuthProvider, Options, Plugins, Response, Result, State, Status, prepare,
+    OAuthProvider, Options, Plugins, Response, Result, ResumeChoice, State, Status, prepare,
 };
 use std::{collections::HashMap, sync::Arc};
 
@@ -121,6 +121,40 @@ async fn a_handler_that_panics_is_uncertain_and_a_follower_sees_each_stop() {
     app.engine().answer(&run.run_id, done, &Caller::administrator("staff")).await.unwrap();
     let rest: Vec<_> = stops.map_ok(|run| run.final_state).try_collect().await.unwrap();
     assert_eq!(rest, [7]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn staff_preview_and_resume_a_run_whose_handler_then_stands() {
+    let project = Project::job("plan: [{handler: pay}, {handler: ship}]");
+    let payments = Arc::new(Mutex::new(0));
+    let counted = payments.clone();
+    let address = project.path("address");
+    let plugins = Plugins::default()
+        .handler("pay", move |_, _| {
+            *counted.lock() += 1;
+            async { Ok(json!("paid")) }
+        })
+        .read_handler("ship", move |_, _| {
+            let shipped = address.exists().then_some(json!("shipped"));
+            async { shipped.ok_or_else(|| Error::new(Code::ToolError, "no address")) }
+        });
+    let app = open(&project, plugins).await.unwrap();
+    let failed = app.run("j", json!({}), &tenant("a")).await.unwrap().run_id;
+    let engine = app.engine();
+    let staff = Caller::administrator("staff");
+
+    let again = ResumeChoice { from: vec!["pay".into()], ..ResumeChoice::default() };
+    let version = engine.current().await.unwrap();
+    let preview = engine.preview_resume(&failed, &again, version, &staff).await.unwrap();
+    assert_eq!(Vec::from_iter(preview.repeats.iter().map(|item| &item.step)), ["pay"]);
+
+    let plain = ResumeChoice::default();
+    let token = Caller::token("t", "t", vec!["j".into()]);
+    assert_eq!(engine.resume(&failed, &plain, &token).await.err().unwrap().code, Code::Forbidden);
+    project.write("address", "");
+    let resumed = engine.resume(&failed, &plain, &staff).await.unwrap();
+    let result = resumed.stopped(std::time::Duration::from_mins(1)).await.unwrap();
+    assert_eq!((result.final_state, *payments.lock()), (json!("shipped"), 1));
 }
 
 #[derive(Default)]
