@@ -7,13 +7,13 @@ chaos.py --soak 600               no faults, and the server's resources each min
 
 import argparse
 import json
+import math
 import os
 import shutil
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -25,10 +25,15 @@ from soak import soak
 from trial import Trial
 from world import World
 
+PATIENCE_SECONDS = 120
 
-def wait_until(holds: Callable[[], bool], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while not holds() and time.monotonic() < deadline:
+
+def drain(trial: Trial) -> None:
+    """Waits until no work is left, for as long as it keeps shrinking."""
+    least, deadline = math.inf, time.monotonic() + PATIENCE_SECONDS
+    while (left := trial.work_left()) and time.monotonic() < deadline:
+        if left < least:
+            least, deadline = left, time.monotonic() + PATIENCE_SECONDS
         time.sleep(0.5)
 
 
@@ -61,7 +66,7 @@ def main(cleanup: ExitStack) -> int:
         soak(nodes[0], args.soak)
     trial.is_loaded = False
     time.sleep(1)
-    wait_until(trial.is_quiet, 180)
+    drain(trial)
     trial.is_attended = False
     audit = Audit(trial, is_pruned=args.soak > 0)
     faults = audit.faults()

@@ -3,6 +3,7 @@
 import http.client
 import itertools
 import json
+import math
 import random
 import threading
 import time
@@ -88,12 +89,15 @@ class Trial:
                 command("run", "pipeline.yml", "--resume", run["run_id"])
             time.sleep(0.5)
 
-    def is_quiet(self) -> bool:
+    def work_left(self) -> float:
+        """The unfinished runs and unwritten items. Infinite while the state cannot be reached."""
+        left = sum(f"item {item}" not in self.world.ledger for item in range(self.world.items))
         for job in ("mixed", "triggered"):
             listed = runs(job)
-            if listed is None or any(map(is_unfinished, listed)):
-                return False
-        return f"item {self.world.items - 1}" in self.world.ledger
+            if listed is None:
+                return math.inf
+            left += sum(map(is_unfinished, listed))
+        return left
 
 
 def payload(number: int) -> dict[str, Any]:

@@ -166,7 +166,7 @@ def test_waits_of_each_kind_a_conversation_and_an_edit(serve, visit, web):
     press(page, "Reject")
     expect(page.get_by_role("heading", level=1)).to_contain_text("failed")
     look(page, "run-failed")
-    press(page, "Resume", "link")
+    press(page, "Resume…", "link")
     look(page, "resume")
     press(page, "Resume")
     press(page, "Cancel run")
